@@ -1,0 +1,1 @@
+"""The gateway side: telemetry in, alarms out, and the tools that an operator uses."""

@@ -1,0 +1,1 @@
+"""What the parts of fcwatch share: messages, profiles, features, models, logs and broker settings."""

@@ -1,0 +1,1 @@
+"""Simulated plants and recorded logs, published over MQTT."""

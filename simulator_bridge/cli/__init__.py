@@ -1,0 +1,1 @@
+"""This part's commands: options in, one call, output out."""
