@@ -10,6 +10,9 @@ SCHEMA = 1
 
 Source = Literal["live", "simulated", "replay"]
 AlarmState = Literal["normal", "unacknowledged", "acknowledged", "returned", "latched", "shelved"]
+Change = Literal[
+    "raised", "updated", "cleared", "acknowledged", "reset", "shelved", "unshelved", "command", "retired"
+]
 
 
 class Evidence(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -32,6 +35,15 @@ class Action(msgspec.Struct, frozen=True, omit_defaults=True):
     water_flow: float | None = None
 
 
+class CommandOutcome(msgspec.Struct, frozen=True, omit_defaults=True):
+    """What became of an alarm's mitigation command."""
+
+    state: Literal["blocked", "sent", "accepted", "refused", "unanswered"]
+    id: str = ""
+    reason: str = ""
+    water_flow: float | None = None
+
+
 class Alarm(msgspec.Struct, frozen=True, kw_only=True):
     """One change of one alarm."""
 
@@ -45,6 +57,7 @@ class Alarm(msgspec.Struct, frozen=True, kw_only=True):
     unit: str
     alarm: str
     active: bool
+    """The condition is present, or the alarm is latched and waits for a reset."""
     state: AlarmState
     severity: Severity
     time: float
@@ -54,7 +67,16 @@ class Alarm(msgspec.Struct, frozen=True, kw_only=True):
     model: str
     evidence: tuple[Evidence, ...]
     action: Action
+    change: Change = "raised"
+    """What this message reports."""
+    raised: float | None = None
+    """The data's time when the condition last appeared."""
+    agent: str = ""
+    operator: str | None = None
+    """Who asked for this change."""
     shelved_until: float | None = None
+    command: CommandOutcome | None = None
+    """Only for a unit that opts in to commands."""
 
 
 class Diagnosis(msgspec.Struct, frozen=True, kw_only=True):
@@ -69,6 +91,8 @@ class Diagnosis(msgspec.Struct, frozen=True, kw_only=True):
     time: float
     source: Source
     signals: dict[str, float | None]
+    shelved_until: float | None = None
+    """Set while the whole unit is shelved."""
 
 
 class Progress(msgspec.Struct, frozen=True, kw_only=True):
@@ -82,7 +106,11 @@ class Progress(msgspec.Struct, frozen=True, kw_only=True):
     """Why the agent rejects this run."""
 
 
-class OperatorRequest(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+class OperatorRequest(
+    msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True
+):
+    """A misspelt `alarm` key would widen a request to the whole unit, so unknown keys are refused."""
+
     request: Literal["acknowledge", "reset", "shelve", "unshelve", "forget"]
     id: str = ""
     """Repeated in the reply."""
@@ -128,3 +156,17 @@ class Status(msgspec.Struct, frozen=True, kw_only=True):
     lag: float = 0.0
     """Seconds by which intake is behind."""
     problems: tuple[str, ...] = ()
+    instance: str = ""
+    """Differs for each start of the agent."""
+    time: float = 0.0
+    """The agent's clock. In the will, the time of connecting."""
+    outbox: int = 0
+    """Messages that the broker has yet to acknowledge."""
+
+
+class Claim(msgspec.Struct, frozen=True, kw_only=True):
+    """The units that an agent serves, as `<plant>/<unit>`."""
+
+    schema: int = SCHEMA
+    agent: str
+    units: tuple[str, ...]

@@ -35,3 +35,13 @@ class Topics:
 
     def status(self, agent: str) -> str:
         return f"{self.prefix}/agents/{agent}/status"
+
+    def claim(self, agent: str) -> str:
+        return f"{self.prefix}/agents/{agent}/units"
+
+    def probe(self, agent: str) -> str:
+        return f"{self.prefix}/agents/{agent}/probe"
+
+    def levels(self, topic: str) -> list[str]:
+        """What follows the prefix, which may itself have several levels."""
+        return topic[len(self.prefix) + 1 :].split("/")
