@@ -94,6 +94,10 @@ class Profile(Section, kw_only=True, omit_defaults=False):
     """Seconds that a verdict averages over; three hops unless given."""
     long_windows: tuple[Positive, ...] = ()
     """Longer averages, for weak faults. They join as they fill."""
+    reference: tuple[Positive, Positive] | None = None
+    """From and to how many seconds ago lies the earlier mean with which the newest windows are compared."""
+    settle: Seconds = 0
+    """Seconds left unjudged after a start or a gap, while the lags catch up."""
     lags: tuple[Positive, ...] = ()
     """Time constants, in seconds, with which the plant follows its inputs."""
     redundant: tuple[tuple[str, ...], ...] = ()
@@ -105,6 +109,22 @@ class Profile(Section, kw_only=True, omit_defaults=False):
     alarms: dict[str, AlarmRule] = {}
     water_to_carbon: WaterToCarbon | None = None
     method: Method = "pca-svm"
+
+    @property
+    def hop_rows(self) -> int:
+        return max(1, round((self.hop or self.period) / self.period))
+
+    @property
+    def hop_seconds(self) -> float:
+        return self.hop_rows * self.period
+
+    @property
+    def window_hops(self) -> int:
+        return self.hops(self.window) if self.window else 3
+
+    def hops(self, seconds: float) -> int:
+        """The nearest whole number of hops, at least one."""
+        return max(1, round(seconds / self.hop_seconds))
 
     def rule(self, alarm: str) -> AlarmRule:
         """An alarm's settings; one that the profile leaves out advises inspection."""

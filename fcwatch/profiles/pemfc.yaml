@@ -6,6 +6,8 @@ period: 0.1
 hop: 0.5
 window: 3
 long_windows: [10, 30]
+reference: [80, 20]
+settle: 3
 lags: [0.12, 0.3, 0.7, 1.6]
 signals:
   stack_current: {unit: A, range: [-20, 800], input: true}

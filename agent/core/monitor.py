@@ -1,0 +1,67 @@
+"""Diagnoses any number of units: samples go into their tracks, and `step` gives the findings."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+
+from agent.core.finding import Finding
+from agent.core.track import Track
+from agent.core.verdicts import Bench
+from fcwatch.features.timeline import Stretch
+from fcwatch.model import Model, Network
+from fcwatch.profile import AlarmSettings
+
+# Readings in one batch: enough to pay for numpy's calls, few enough to stay in the processor's cache.
+_BATCH_CELLS = 65_536
+
+
+class Monitor:
+    def __init__(self) -> None:
+        self.windows = 0
+        self._benches: dict[Network, Bench] = {}
+        self._due: dict[Track, None] = {}
+
+    def open(
+        self,
+        key: str,
+        model: Model,
+        overrides: Mapping[str, AlarmSettings] | None = None,
+        active: Iterable[str] = (),
+    ) -> Track:
+        """Start a unit. `active` are its conditions from before a restart, which end as any other does."""
+        if model.network not in self._benches:
+            self._benches[model.network] = Bench(model.network)
+        return Track(key, model, self._benches[model.network], overrides or {}, active, self._due)
+
+    def close(self, track: Track) -> None:
+        self._due.pop(track, None)
+        track.bench.leave(track.seat)
+        if not track.bench.seated:
+            del self._benches[track.model.network]
+
+    def step(self) -> list[Finding]:
+        """Judge every complete hop. Each unit's findings are in order."""
+        findings: list[Finding] = []
+        while self._due:
+            for (bench, rows), members in self._take().items():
+                size = max(1, _BATCH_CELLS // len(members[0][1].cells))
+                for start in range(0, len(members), size):
+                    batch = members[start : start + size]
+                    verdicts = bench.judge(
+                        [track.seat for track, _ in batch], [stretch for _, stretch in batch]
+                    )
+                    for unit, (track, stretch) in enumerate(batch):
+                        findings += track.follow(verdicts, unit, stretch)
+                self.windows += len(members) * rows // bench.network.card.profile.hop_rows
+        return findings
+
+    def _take(self) -> dict[tuple[Bench, int], list[tuple[Track, Stretch]]]:
+        """The next stretch of each unit that is due, grouped so that each group makes one array."""
+        groups = defaultdict(list)
+        for track in list(self._due):
+            stretch = track.timeline.take(_BATCH_CELLS)
+            if stretch.fresh:
+                track.bench.restart(track.seat, track.model.calibration)
+            groups[track.bench, len(stretch.ordinals)].append((track, stretch))
+            if not track.timeline.due:
+                del self._due[track]
+        return groups

@@ -1,0 +1,110 @@
+"""One unit: its samples on their way in, and its conditions."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+
+from agent.core.evidence import Moment
+from agent.core.finding import Finding
+from agent.core.holds import Conditions, resolve_holds
+from agent.core.verdicts import Bench, Verdicts
+from fcwatch.arrays import Floats
+from fcwatch.features.timeline import Stretch, Timeline
+from fcwatch.model import Model
+from fcwatch.profile import LOW_WATER_TO_CARBON, NO_DATA, SENSOR_FAULT, AlarmSettings
+
+_FLAGS = (False, True, None)
+
+Listener = Callable[[Sequence[int], list[str], list[float]], None]
+"""Told, for each hop, the index of the sample that completed it, the diagnosis and its confidence."""
+
+
+class Track:
+    def __init__(
+        self,
+        key: str,
+        model: Model,
+        bench: Bench,
+        overrides: Mapping[str, AlarmSettings],
+        active: Iterable[str],
+        due: "dict[Track, None]",
+    ) -> None:
+        holds = resolve_holds(model.card, overrides)
+        self.key, self.model, self.bench = key, model, bench
+        self.seat = bench.seat(model.calibration, holds)
+        self.timeline = Timeline(model.profile)
+        self.listener: Listener | None = None
+        self.confidence = 0.0
+        self.time = 0.0
+        self._conditions = Conditions(model.card, holds, active)
+        self._due = due
+        self._settled = -1
+        self._failed: set[int] = set()
+        self._newest: tuple[Verdicts, tuple[int, int]] | None = None
+
+    def add(self, row: Sequence[float]) -> None:
+        """Take one sample: (time, *signals), with NaN for what is missing."""
+        self.timeline.add(row)
+        if self.timeline.due:
+            self._due[self] = None
+
+    def extend(self, rows: Floats) -> None:
+        self.timeline.extend(rows)
+        if self.timeline.due:
+            self._due[self] = None
+
+    @property
+    def diagnosis(self) -> str:
+        return self._conditions.diagnosis
+
+    def signals(self) -> dict[str, float | None]:
+        """The newest hop's readings."""
+        return Moment(self.bench.network, *self._newest).readings() if self._newest else {}
+
+    def present(self, alarm: str) -> Finding | None:
+        """The condition as it is now, if it is active and the newest window still shows it."""
+        if self._newest is None or alarm not in self._conditions.active:
+            return None
+        verdicts, at = self._newest
+        code = int(verdicts.codes[at])
+        shown = code % 3 == 1 if alarm == LOW_WATER_TO_CARBON else verdicts.names[code // 9] == alarm
+        return self._finding(alarm, verdicts, at) if shown else None
+
+    def follow(self, verdicts: Verdicts, unit: int, stretch: Stretch) -> list[Finding]:
+        """Apply the holds to this unit's row of a batch."""
+        findings: list[Finding] = []
+        conditions, names = self._conditions, verdicts.names
+        codes, chances = verdicts.codes[unit].tolist(), verdicts.confidence[unit].tolist()
+        diagnoses = []
+        for block, code in enumerate(codes):
+            sensors = code // 3 % 3
+            if code != self._settled or sensors == 1:
+                changed, moved = conditions.advance(names[code // 9], _FLAGS[sensors], _FLAGS[code % 3])
+                self._settled = -1 if moved else code
+                if SENSOR_FAULT not in conditions.active:
+                    self._failed.clear()
+                elif self._names_new_sensor(verdicts, (unit, block)) and SENSOR_FAULT not in changed:
+                    changed.append(SENSOR_FAULT)
+                findings += [self._finding(alarm, verdicts, (unit, block)) for alarm in changed]
+            if names[code // 9] == conditions.diagnosis:
+                self.confidence = chances[block]
+            chances[block] = self.confidence
+            diagnoses.append(conditions.diagnosis)
+        newest = unit, len(codes) - 1
+        self._newest, self.time = (verdicts, newest), verdicts.times.item(newest)
+        if self.listener:
+            rows = self.model.profile.hop_rows
+            self.listener(stretch.ordinals[rows - 1 :: rows], diagnoses, chances)
+        return findings
+
+    def _names_new_sensor(self, verdicts: Verdicts, at: tuple[int, int]) -> bool:
+        known = len(self._failed)
+        self._failed.update(verdicts.blocks.problems[at].nonzero()[0].tolist())
+        return len(self._failed) > known
+
+    def _finding(self, alarm: str, verdicts: Verdicts, at: tuple[int, int]) -> Finding:
+        moment, active = Moment(self.bench.network, verdicts, at), alarm in self._conditions.active
+        by_rule = alarm in (SENSOR_FAULT, NO_DATA, LOW_WATER_TO_CARBON)
+        confidence = 1.0 if by_rule else round(verdicts.confidence.item(at), 3)
+        evidence = moment.evidence(alarm) if active else ()
+        return Finding(
+            self.key, alarm, active, verdicts.times.item(at), confidence, evidence, moment.action(alarm)
+        )

@@ -1,0 +1,122 @@
+"""One verdict a hop for every unit of one network, in one batch."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from agent.core.holds import DOUBTFUL, Hold
+from agent.core.water import shortfall
+from fcwatch.arrays import Floats, Ints
+from fcwatch.features.extractor import Blocks, Features
+from fcwatch.features.recipe import Calibration, Memory
+from fcwatch.features.timeline import Stretch
+from fcwatch.model import Network
+from fcwatch.profile import ANOMALY, LOW_WATER_TO_CARBON, NO_VERDICT, STOPPED
+
+UNKNOWN = 2
+"""Beside 0 and 1, for the sensors and the water."""
+
+
+@dataclass(slots=True)
+class Verdicts:
+    """Every array is [unit, block, ...]."""
+
+    names: tuple[str, ...]
+    times: Floats
+    codes: Ints
+    """9 × an index into `names` + 3 × whether a sensor has failed + whether the water is low."""
+    confidence: Floats
+    blocks: Blocks
+    features: Features
+
+
+class Bench:
+    """The units that share a network, each on a numbered seat."""
+
+    def __init__(self, network: Network) -> None:
+        self.network = network
+        card = network.card
+        self.names = (*card.classes, ANOMALY, DOUBTFUL, NO_VERDICT, STOPPED)
+        self._anomaly, self._doubtful, self._no_verdict, self._stopped = range(
+            len(card.classes), len(self.names)
+        )
+        self._is_state = np.array([name in card.profile.states for name in card.classes], dtype=np.float32)
+        self._feed = card.profile.water_to_carbon
+        signals = list(card.profile.signals)
+        self._flows = [signals.index(self._feed.water), signals.index(self._feed.fuel)] if self._feed else []
+        self._memory: Memory = {}
+        self._free: list[int] = []
+        self.seated = 0
+
+    def seat(self, calibration: Calibration | None, holds: dict[str, Hold]) -> int:
+        state = self.network.extractor.new_memory(calibration)
+        alarms = (*self.network.card.classes, ANOMALY, LOW_WATER_TO_CARBON)
+        state["thresholds"] = np.array([[holds[name].threshold if name in holds else 0 for name in alarms]])
+        if not self._free:
+            more = max(1, self.seated // 4)
+            self._free = list(range(self.seated, self.seated + more))
+            for name, value in state.items():
+                self._memory[name] = np.concatenate(
+                    [self._memory.get(name, value[:0]), value.repeat(more, 0)]
+                )
+        seat = self._free.pop()
+        self._store([seat], state)
+        self.seated += 1
+        return seat
+
+    def restart(self, seat: int, calibration: Calibration | None) -> None:
+        self._store([seat], self.network.extractor.new_memory(calibration))
+
+    def leave(self, seat: int) -> None:
+        self._free.append(seat)
+        self.seated -= 1
+
+    def judge(self, seats: Sequence[int], stretches: Sequence[Stretch]) -> Verdicts:
+        """Judge equally long stretches, one for each seat."""
+        extractor, index = self.network.extractor, np.array(seats)
+        grid = np.frombuffer(b"".join([stretch.cells for stretch in stretches]))
+        grid = grid.reshape(len(seats), len(stretches[0].ordinals), -1)
+        before = {name: value[index] for name, value in self._memory.items()}
+        memory = dict(before)
+        blocks = extractor.blocks(np.ascontiguousarray(grid[..., 1:]), memory)
+        features = extractor.features(blocks, memory)
+        self._store(index, {name: value for name, value in memory.items() if value is not before[name]})
+
+        thresholds = memory["thresholds"]
+        verdicts, confidence = self._classify(features, blocks, thresholds)
+        sensors = blocks.problems.any(axis=2) * 1
+        sensors[~blocks.running | (~blocks.usable.any(axis=2) & (sensors == 0))] = UNKNOWN
+        codes = verdicts * 9 + sensors * 3 + self._low_water(blocks, thresholds[:, -1:])
+        rows = extractor.profile.hop_rows
+        return Verdicts(self.names, grid[:, rows - 1 :: rows, 0], codes, confidence, blocks, features)
+
+    def _classify(self, features: Features, blocks: Blocks, thresholds: Floats) -> tuple[Ints, Floats]:
+        verdicts = np.where(blocks.running, self._no_verdict, self._stopped)
+        confidence = 1.0 - blocks.running
+        ready = features.ready
+        units = ready.nonzero()[0]
+        if not len(units):
+            return verdicts, confidence
+        probabilities, novelty = self.network.score(features.rows[ready])
+        rows, best = np.arange(len(units)), probabilities.argmax(axis=1)
+        chance, strange = probabilities[rows, best], novelty[rows, best] / thresholds[units, -2]
+        outside = features.outside[ready].any(axis=1)
+        # A fault that is too unsure to name is still trouble if the plant is surely not well.
+        unsure = chance < thresholds[units, best]
+        unlike = (strange > 1) | outside | (unsure & (probabilities @ self._is_state < 0.1))
+        doubtful = unsure | (strange > self.network.card.release)
+        verdicts[ready] = np.where(unlike, self._anomaly, np.where(doubtful, self._doubtful, best))
+        confidence[ready] = np.where(unlike, np.maximum(1 - 0.5 / np.maximum(strange, 1), outside), chance)
+        return verdicts, confidence
+
+    def _low_water(self, blocks: Blocks, limits: Floats) -> Ints | int:
+        if self._feed is None:
+            return UNKNOWN
+        water, fuel = self._flows
+        low = shortfall(self._feed, blocks.readings[..., water], blocks.readings[..., fuel], limits) > 0
+        return np.where(blocks.usable[..., self._flows].all(axis=2) & blocks.running, low, UNKNOWN)
+
+    def _store(self, seats: Sequence[int] | Ints, state: Memory) -> None:
+        for name, value in state.items():
+            self._memory[name][seats] = value

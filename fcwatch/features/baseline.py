@@ -1,0 +1,63 @@
+"""What a healthy plant would read at the present load: the residuals are measured from it."""
+
+import numpy as np
+
+from fcwatch.arrays import Flags, Floats
+from fcwatch.features.recipe import BaselineFit, Memory
+from fcwatch.features.streams import low_pass
+from fcwatch.profile import Profile
+
+_MARGIN = 1.15  # how far beyond its trained range, -1 to 1, an input is still followed
+
+
+class Baseline:
+    def __init__(self, profile: Profile, fit: BaselineFit) -> None:
+        low, high = np.array(fit.low), np.array(fit.high)
+        self._centre, self._half = (high + low) / 2, np.where(high > low, (high - low) / 2, 1)
+        self._count = len(low)
+        self._decay = np.exp(-profile.period / np.array(profile.lags)).repeat(self._count)
+        self._lagged = np.tile(np.arange(self._count), len(profile.lags))
+        self._factors = np.array(fit.terms).T.copy()
+        self._cubic = bool(self._factors[2].any())
+        self._coefficients = np.array(fit.coefficients)
+        self._calibrated = fit.calibrated_terms
+        self._covariance = np.array(fit.covariance)
+
+    def variables(self, inputs: Floats, memory: Memory) -> Floats:
+        """Each input, scaled to its trained range, then its copy through each lag."""
+        scaled = (inputs - self._centre) / self._half
+        state = memory["lagged"]
+        if np.isnan(state).any():  # a lag starts settled at its input's first reading
+            first = np.take_along_axis(scaled, np.isnan(scaled).argmin(axis=1)[:, None], axis=1)
+            scaled = np.where(np.isnan(scaled), first, scaled)
+            state = np.where(np.isnan(state), first[:, 0, self._lagged], state)
+        lagged = low_pass(scaled[..., self._lagged], self._decay, state)
+        memory["lagged"] = lagged[:, -1]
+        return np.concatenate([scaled, lagged], axis=2)
+
+    def outside(self, variables: Floats) -> Flags:
+        """Inputs beyond the trained range, where the prediction is a guess."""
+        return np.abs(variables[..., : self._count]) > _MARGIN
+
+    def terms(self, variables: Floats) -> Floats:
+        factors = np.ones((variables.shape[-1] + 1, *variables.shape[:-1]))
+        factors[1:] = np.moveaxis(variables, -1, 0).clip(-_MARGIN, _MARGIN)
+        terms = factors[self._factors[0]] * factors[self._factors[1]]
+        if self._cubic:
+            terms *= factors[self._factors[2]]
+        return np.moveaxis(terms, 0, -1)
+
+    def predict(self, variables: Floats, correction: Floats) -> Floats:
+        terms = self.terms(variables)
+        return terms @ self._coefficients + terms[..., : self._calibrated] @ correction
+
+    def stand_in(self, residuals: Floats, usable: Flags) -> None:
+        """Replace each unusable sensor's residual by its expectation, given the usable ones."""
+        needy = ~usable.all(axis=-1) & usable.any(axis=-1)
+        patterns, which = np.unique(usable[needy], axis=0, return_inverse=True)
+        rows = residuals[needy]
+        for index, known in enumerate(patterns):
+            weights = np.linalg.solve(self._covariance[known][:, known], self._covariance[known][:, ~known])
+            chosen = which.ravel() == index
+            rows[np.ix_(chosen, ~known)] = rows[chosen][:, known] @ weights
+        residuals[needy] = rows

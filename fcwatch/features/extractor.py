@@ -1,0 +1,151 @@
+"""Turns blocks of grid rows into a model's inputs, for many units at once."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fcwatch.arrays import Flags, Floats, Ints
+from fcwatch.features.baseline import Baseline
+from fcwatch.features.recipe import Calibration, Memory, Recipe
+from fcwatch.features.sensors import NEVER, STUCK, SensorScreen
+from fcwatch.features.streams import by_block, since
+from fcwatch.features.windows import Windows, compress
+from fcwatch.profile import Profile
+
+
+@dataclass(slots=True)
+class Blocks:
+    """One hop each. Every array is [unit, block, ...]."""
+
+    readings: Floats
+    """Each signal's mean."""
+    latest: Floats
+    """Each signal's last reading."""
+    variables: Floats
+    weights: Floats
+    """The share of the block that can be used; 0 if the plant is stopped or a needed sensor has failed."""
+    usable: Flags
+    problems: Ints
+    running: Flags
+    blind: Flags
+    """A sensor that nothing can stand in for has failed."""
+
+
+@dataclass(slots=True)
+class Features:
+    """The windows that end with each block. Every array is [unit, block, ...]."""
+
+    rows: Floats
+    ready: Flags
+    expected: Floats
+    """Each output of a healthy plant."""
+    residuals: Floats
+    """Each output's mean difference from that, over the shortest window."""
+    outside: Flags
+    """Each input that is beyond its trained range."""
+
+
+class Extractor:
+    def __init__(self, profile: Profile, recipe: Recipe) -> None:
+        self.profile, self.recipe = profile, recipe
+        self.baseline = Baseline(profile, recipe.baseline)
+        self.windows = Windows(profile)
+        self._screen = SensorScreen(profile)
+        names = list(profile.signals)
+        is_input = np.array([signal.input for signal in profile.signals.values()])
+        self.inputs, self.outputs = np.flatnonzero(is_input), np.flatnonzero(~is_input)
+        self._rows = profile.hop_rows
+        self._settle = profile.hops(profile.settle) if profile.settle else 0
+        self._running = np.array([names.index(name) for name in profile.running], dtype=np.int64)
+        self._running_above = np.array(list(profile.running.values()))
+        self._whitening = np.array(recipe.whitening)
+        # A model of healthy data alone judges each output by itself, so any of them can be spared.
+        groups = [[names[i] for i in self.outputs]] if recipe.kind == "healthy-only" else profile.redundant
+        self._groups = np.array([[name in group for group in groups] for name in names], dtype=np.int64)
+        self._needed = is_input | ~self._groups.any(axis=1)
+
+    def new_memory(self, calibration: Calibration | None = None) -> Memory:
+        """The state of one unit before its first sample."""
+        signals, outputs = len(self.profile.signals), len(self.outputs)
+        limits = (calibration or self.recipe).sensors
+        no_correction = np.zeros((self.recipe.baseline.calibrated_terms, outputs))
+        state = {
+            "correction": np.array(calibration.correction) if calibration else no_correction,
+            "jump_limit": np.array(limits.jump),
+            "stuck_limit": np.array(limits.stuck),
+            "reading": np.full(signals, np.nan),
+            "change": np.zeros(signals),
+            "still": np.zeros(signals, dtype=np.int64),
+            "smooth": np.full(signals, NEVER),
+            "spikes": np.zeros(signals),
+            "lagged": np.full(len(self.inputs) * len(self.profile.lags), np.nan),
+            "steady": np.array(0),
+            "history": np.zeros((self.windows.history, outputs + 1), dtype=np.float32),
+        }
+        return {name: value[None] for name, value in state.items()}
+
+    def blocks(self, readings: Floats, memory: Memory) -> Blocks:
+        """Screen and average [unit, row, signal] grid rows. `memory` moves on past them."""
+        screened = self._screen.screen(readings, memory)
+        variables = self.baseline.variables(screened.values[..., self.inputs], memory)
+        rows = by_block(screened.rows, self._rows).astype(np.float64)
+        counts = rows.sum(axis=2)
+        # A block with no good row still shows its last readings.
+        shares = ((rows + 1e-12) / (counts + 1e-12 * self._rows)[..., None])[:, :, None]
+        means = (shares @ by_block(screened.values, self._rows))[:, :, 0]
+        variables = (shares @ by_block(variables, self._rows))[:, :, 0]
+
+        usable, failed = screened.usable, screened.problems != 0
+        running = self._is_running(means, failed & (screened.problems != STUCK))
+        weights = counts * running / self._rows
+        followed, blind = running, np.zeros_like(running)
+        if not usable.all():
+            unseen = self._lacks_needed(~usable)
+            weights[unseen | np.isnan(variables).any(axis=2)] = 0
+            followed, blind = running & usable[..., self.inputs].all(axis=2), unseen & failed.any(axis=2)
+        if self._settle:  # the lags are wrong for a while after the plant or its inputs were away
+            steady = since(~followed, memory["steady"])
+            memory["steady"] = steady[:, -1]
+            weights *= steady > self._settle
+        latest = screened.values[:, self._rows - 1 :: self._rows]
+        return Blocks(means, latest, variables, weights, usable, screened.problems, running, blind)
+
+    def residuals(self, blocks: Blocks, memory: Memory) -> tuple[Floats, Floats]:
+        """What a healthy plant would read in each block, and the readings' difference from it."""
+        expected = self.baseline.predict(blocks.variables, memory["correction"])
+        residuals = blocks.readings[..., self.outputs] - expected
+        usable = blocks.usable[..., self.outputs]
+        if not usable.all():
+            self.baseline.stand_in(residuals, usable)
+        residuals[np.isnan(residuals)] = 0
+        return expected, residuals
+
+    def features(self, blocks: Blocks, memory: Memory) -> Features:
+        expected, residuals = self.residuals(blocks, memory)
+        means, coverage = self.windows.means(residuals, blocks.weights, memory)
+        ready = self.windows.filled(coverage) & blocks.running & ~blocks.blind
+        if self.recipe.kind == "raw":
+            rows, ready = blocks.latest, blocks.usable.all(axis=2) & blocks.running & (blocks.weights > 0)
+        else:
+            whitened = (means.transpose(0, 2, 1, 3) @ self._whitening).transpose(0, 2, 1, 3)
+            if self.recipe.kind == "healthy-only":
+                rows = (whitened * np.sqrt(coverage)[..., None]).reshape(*ready.shape, -1)
+            else:
+                parts = compress(whitened, coverage).reshape(*ready.shape, -1)
+                rows = np.concatenate([parts, blocks.variables[..., : len(self.inputs)]], axis=2)
+        ready &= np.isfinite(rows).all(axis=2)
+        return Features(rows, ready, expected, means[:, :, 0], self.baseline.outside(blocks.variables))
+
+    def _is_running(self, means: Floats, lost: Flags) -> Flags:
+        """Stopped is a claim too: it takes at least one working sensor, and none that disagrees."""
+        if not len(self._running):
+            return np.ones(means.shape[:2], dtype=np.bool_)
+        readings, lost = means[..., self._running], lost[..., self._running]
+        above = ((readings > self._running_above) & ~lost).any(axis=2)
+        running: Flags = above | (lost | np.isnan(readings)).all(axis=2)
+        return running
+
+    def _lacks_needed(self, unusable: Flags) -> Flags:
+        too_few = (unusable @ self._groups * 2 > self._groups.sum(axis=0)).any(axis=2)
+        lacking: Flags = unusable[..., self._needed].any(axis=2) | too_few
+        return lacking

@@ -1,0 +1,53 @@
+"""What training learns about a plant's signals, as it is stored in a model. Lists follow the profile's order."""
+
+from typing import Any, Literal
+
+import msgspec
+from numpy.typing import NDArray
+
+Matrix = list[list[float]]
+Memory = dict[str, NDArray[Any]]
+"""What is carried from one batch to the next, by name. The first axis is the unit."""
+
+
+class SensorLimits(msgspec.Struct, frozen=True):
+    jump: list[float]
+    """The largest change between two samples that noise explains."""
+    stuck: list[int]
+    """The hops after which an unchanging reading is stuck."""
+
+
+class BaselineFit(msgspec.Struct, frozen=True):
+    """A polynomial that predicts a healthy plant's outputs from its inputs and their lagged copies."""
+
+    low: list[float]
+    high: list[float]
+    """The range of each input in training."""
+    terms: list[tuple[int, int, int]]
+    """Each term is the product of three of (1, *variables)."""
+    coefficients: Matrix
+    """[term, output]"""
+    calibrated_terms: int
+    """How many of the first terms a calibration adjusts."""
+    covariance: Matrix
+    """Of the residuals over all classes; it lets sensors stand in for one another."""
+
+
+class Recipe(msgspec.Struct, frozen=True):
+    kind: Literal["residual", "raw", "healthy-only"]
+    sensors: SensorLimits
+    baseline: BaselineFit
+    whitening: list[Matrix]
+    """For each window, the map that gives healthy residuals unit spread."""
+    spread: list[float]
+    """Of each output's healthy residual in the shortest window; it ranks the evidence."""
+
+
+class Calibration(msgspec.Struct, frozen=True):
+    """How one unit differs from the model's baseline."""
+
+    correction: Matrix
+    """[calibrated term, output]"""
+    sensors: SensorLimits
+    log: str
+    seconds: float

@@ -1,0 +1,111 @@
+"""Finds failed sensors before their readings can be mistaken for a failed plant.
+
+- Missing or out of range: a block in which the signal has no valid reading, though the unit reported.
+- Stuck: the very same reading for longer than training ever saw. An input may be a set-point, so it
+  counts only if it was noisy until it froze.
+- Spiking: repeated jumps out and straight back. A jump that other signals share is the plant.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fcwatch.arrays import Flags, Floats, Ints
+from fcwatch.features.recipe import Memory
+from fcwatch.features.streams import after, by_block, hold_last, low_pass, since
+from fcwatch.profile import Profile
+
+PROBLEMS = (None, "missing", "out_of_range", "stuck", "spiking")
+_MISSING, _OUT_OF_RANGE, STUCK, _SPIKING = 1, 2, 3, 4
+
+NEVER = 10**12
+_SPIKE_MEMORY = 30  # windows
+_SPIKES = 2.2  # three within that memory; one or two are only left out
+_LARGEST = 1e15  # beyond any measurement, and still finite when squared in single precision
+
+
+@dataclass(slots=True)
+class Screened:
+    values: Floats
+    """[unit, row, signal]: the readings, with the last valid one in place of each invalid one."""
+    rows: Flags
+    """[unit, row]: every usable signal has a trustworthy reading."""
+    usable: Flags
+    """[unit, block, signal]"""
+    problems: Ints
+    """[unit, block, signal]: an index into PROBLEMS."""
+
+
+def lone_jumps(changes: Floats) -> Flags:
+    """Changes, in units of each signal's limit, that pass it while every other signal stays calm."""
+    size = np.abs(changes)
+    jumps: Flags = size > 1
+    return jumps & ((size > 0.5).sum(axis=-1, keepdims=True) == 1) if jumps.any() else jumps
+
+
+class SensorScreen:
+    def __init__(self, profile: Profile) -> None:
+        signals = profile.signals.values()
+        self._low, self._high = np.array(
+            [signal.range or (-_LARGEST, _LARGEST) for signal in signals]
+        ).T.copy()
+        self._inputs = np.array([signal.input for signal in signals])
+        self._rows = profile.hop_rows
+        self._noise_span = max(2, 10 // self._rows)
+        self._spike_decay = float(np.exp(-1 / (_SPIKE_MEMORY * profile.window_hops)))
+
+    def screen(self, readings: Floats, memory: Memory) -> Screened:
+        valid = (readings >= self._low) & (readings <= self._high)
+        complete = bool(valid.all())
+        values = after(memory["reading"], readings if complete else np.where(valid, readings, np.nan))
+        if not complete:
+            values = hold_last(values)
+        changes = values[:, 1:] - values[:, :-1]
+        changes[np.isnan(changes)] = 0
+        changes = after(memory["change"], changes / memory["jump_limit"][:, None])
+        memory["reading"], memory["change"] = values[:, -1], changes[:, -1]
+
+        turns = changes[:, 1:] * changes[:, :-1]
+        lone = lone_jumps(changes)
+        spikes = lone[:, 1:] & lone[:, :-1] & (turns < 0)
+        # A lone jump may prove to be a spike, so its row is left out, unless it goes on from the last one.
+        trusted = valid & ~(lone[:, 1:] & (turns < 1))
+
+        problems = np.where(self._stuck(changes[:, 1:], turns, values[:, 1:], memory), STUCK, 0)
+        usable = self._any(valid)
+        if not complete:
+            wild = ~valid & np.isfinite(readings)
+            spikes |= wild & usable.repeat(self._rows, axis=1)
+        if spikes.any() or memory["spikes"].any():
+            problems[self._spiking(spikes, memory)] = _SPIKING
+        if not complete:
+            reported = self._any(np.isfinite(readings)).any(axis=2, keepdims=True)
+            problems = (
+                np.where(usable, problems, np.where(self._any(wild), _OUT_OF_RANGE, _MISSING)) * reported
+            )
+        usable &= problems == 0
+        rows = (by_block(trusted, self._rows) | ~usable[:, :, None]).all(axis=3) & usable.any(axis=2)[
+            ..., None
+        ]
+        return Screened(values[:, 1:], rows.reshape(len(rows), -1), usable, problems)
+
+    def _any(self, flags: Flags) -> Flags:
+        found: Flags = by_block(flags, self._rows).any(axis=2)  # type: ignore[assignment]
+        return found
+
+    def _stuck(self, changes: Floats, turns: Floats, values: Floats, memory: Memory) -> Flags:
+        still = since(self._any(changes != 0), memory["still"])
+        smooth = since(self._any(turns < 0), memory["smooth"])
+        memory["still"], memory["smooth"] = still[:, -1], smooth[:, -1]
+        stuck: Flags = still >= memory["stuck_limit"][:, None]
+        if stuck.any():
+            # A meter cuts a shut valve's noise off at exactly zero.
+            was_measured = (smooth - still <= self._noise_span) & (values[:, :: self._rows] != 0)
+            stuck &= was_measured | ~self._inputs
+        return stuck
+
+    def _spiking(self, spikes: Flags, memory: Memory) -> Flags:
+        decay = self._spike_decay
+        level = low_pass(self._any(spikes) / (1 - decay), decay, memory["spikes"])
+        memory["spikes"] = np.where(level[:, -1] > 1e-9, level[:, -1], 0)
+        return level > _SPIKES

@@ -1,0 +1,162 @@
+"""A model is one ONNX file: a graph, and metadata with everything else that diagnosis needs.
+
+The graph maps `features` to `label`, `probabilities` and `novelty` (for each class, above 1 where a row
+is unlike that class's training rows). A calibration is a second piece of metadata, so that calibrated
+units share one loaded graph and one batch.
+"""
+
+import hashlib
+from dataclasses import dataclass
+from importlib import resources
+from pathlib import Path
+from typing import Any, Literal
+from weakref import WeakValueDictionary
+
+import msgspec
+import numpy as np
+
+from fcwatch.arrays import Floats
+from fcwatch.errors import InputError
+from fcwatch.features.extractor import Extractor
+from fcwatch.features.recipe import Calibration, Matrix, Recipe
+from fcwatch.files import replacing
+from fcwatch.inference import open_session
+from fcwatch.profile import BUILT_IN, AlarmSettings, Profile
+
+MODEL_FORMAT = 1
+CARD_KEY = "fcwatch"
+CALIBRATION_KEY = "fcwatch.calibration"
+_LARGEST_FILE = 256 * 2**20
+
+
+class Probes(msgspec.Struct, frozen=True):
+    """A few inputs, and what the graph gave for them when it was trained."""
+
+    features: Matrix
+    probabilities: Matrix
+    novelty: Matrix
+
+
+class Card(msgspec.Struct, frozen=True, kw_only=True):
+    format: int = MODEL_FORMAT
+    profile: Profile
+    classes: tuple[str, ...]
+    method: str
+    origin: Literal["simulator", "logs"]
+    trained_on: str
+    recipe: Recipe
+    settings: dict[str, AlarmSettings]
+    """Thresholds and holds chosen on validation data. The profile's own, then a config's, outrank them."""
+    release: float = 1.0
+    """The share of its threshold below which the novelty must fall for `anomaly` to clear."""
+    unit_precision: Matrix | None = None
+    """The inverse covariance of healthy units' mean residuals, where training saw many units."""
+    probes: Probes
+    scores: dict[str, Any] = {}
+
+
+class _Version(msgspec.Struct):
+    format: int
+
+
+class Network:
+    """A loaded graph with its card, shared by every calibration of it."""
+
+    def __init__(self, card: Card, session: Any) -> None:
+        self.card = card
+        self.extractor = Extractor(card.profile, card.recipe)
+        self._session = session
+
+    def score(self, features: Floats) -> tuple[Floats, Floats]:
+        """The probability and the novelty of each class."""
+        probabilities, novelty = self._session.run(
+            ["probabilities", "novelty"], {"features": features.astype(np.float32)}
+        )
+        return probabilities, novelty
+
+
+@dataclass(frozen=True)
+class Model:
+    network: Network
+    calibration: Calibration | None
+    digest: str
+
+    @property
+    def card(self) -> Card:
+        return self.network.card
+
+    @property
+    def profile(self) -> Profile:
+        return self.card.profile
+
+    @property
+    def fitted_to_unit(self) -> bool:
+        return self.calibration is not None or self.card.origin == "logs"
+
+
+_networks: WeakValueDictionary[bytes, Network] = WeakValueDictionary()
+
+
+def read_model_file(name: str | Path) -> bytes:
+    """The bytes of a shipped model (`pemfc`, `sofc`) or of a file."""
+    if name in BUILT_IN:
+        return (resources.files("fcwatch") / "models" / f"{name}.onnx").read_bytes()
+    path = Path(name)
+    if not path.is_file():
+        raise InputError(f"{path}: no such model; give pemfc, sofc or a file made by fcwatch train")
+    if path.stat().st_size > _LARGEST_FILE:
+        raise InputError(f"{path}: larger than the limit of {_LARGEST_FILE >> 20} MiB for a model")
+    return path.read_bytes()
+
+
+def load_model(name: str | Path) -> Model:
+    return parse_model(read_model_file(name), str(name))
+
+
+def parse_model(content: bytes, name: str) -> Model:
+    try:
+        session = open_session(content)
+        metadata = session.get_modelmeta().custom_metadata_map
+    except Exception as error:  # onnxruntime's errors share no narrower base
+        raise InputError(f"{name}: not an ONNX model, or a damaged one; copy it again or retrain") from error
+    if CARD_KEY not in metadata:
+        raise InputError(f"{name}: this ONNX file was not made by fcwatch train")
+    try:
+        version = msgspec.json.decode(metadata[CARD_KEY], type=_Version).format
+        if version > MODEL_FORMAT:
+            raise InputError(f"{name}: model format {version} is newer than this fcwatch reads; upgrade it")
+        key = hashlib.sha256(metadata[CARD_KEY].encode()).digest()
+        shared = _networks.get(key)
+        network = Network(
+            shared.card if shared else msgspec.json.decode(metadata[CARD_KEY], type=Card), session
+        )
+        _check_probes(network)
+        calibration = msgspec.json.decode(metadata.get(CALIBRATION_KEY, "null"), type=Calibration | None)
+    except ValueError as error:
+        raise InputError(f"{name}: the model is damaged ({error}); copy it again or retrain") from error
+    return Model(_networks.setdefault(key, network), calibration, hashlib.sha256(content).hexdigest()[:12])
+
+
+def _check_probes(network: Network) -> None:
+    probes = network.card.probes
+    probabilities, novelty = network.score(np.array(probes.features))
+    if not (
+        np.allclose(probabilities, probes.probabilities, atol=5e-3)
+        and np.allclose(novelty, probes.novelty, rtol=1e-2, atol=1e-2)
+    ):
+        raise ValueError("its graph does not give the outputs stored with it")
+
+
+def with_metadata(content: bytes, key: str, value: Card | Calibration) -> bytes:
+    """A model file's bytes with one piece of metadata set."""
+    import onnx  # slow to import, and needed only to write
+
+    graph = onnx.load_from_string(content)
+    metadata = {entry.key: entry.value for entry in graph.metadata_props}
+    onnx.helper.set_model_props(graph, metadata | {key: msgspec.json.encode(value).decode()})
+    return bytes(graph.SerializeToString())
+
+
+def save_model(content: bytes, path: Path) -> None:
+    with replacing(path) as file:
+        file.write(content)
