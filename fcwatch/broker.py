@@ -39,7 +39,7 @@ _library_log.setLevel(logging.CRITICAL)
 T = TypeVar("T")
 
 
-class Broker(Section):
+class Broker(Section, frozen=True):
     """Holds where the password is, never the password, so that it is safe to print."""
 
     url: str = DEFAULT_URL
@@ -244,7 +244,8 @@ def _causes(error: BaseException | None) -> Iterator[BaseException]:
     # aiomqtt raises `from None`, which leaves the socket's own error only in __context__.
     while error is not None:
         yield error
-        error = error.exceptions[0] if isinstance(error, BaseExceptionGroup) else error.__context__
+        cause = error.__cause__ or error.__context__
+        error = error.exceptions[0] if isinstance(error, BaseExceptionGroup) else cause
 
 
 def _reason(broker: Broker, error: BaseException) -> str | None:
@@ -274,6 +275,8 @@ def _reason(broker: Broker, error: BaseException) -> str | None:
             return "no answer; the broker is unreachable, or this port wants mqtts://"
         case ConnectionError() | ssl.SSLError():
             return f"{_LOST}; check that this port serves TLS" if broker.tls else None
+        case PermissionError():
+            return f"not allowed: {error}"
         case OSError():
             return f"unreachable ({error.strerror})"
     return None

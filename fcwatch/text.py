@@ -74,7 +74,7 @@ def alarm_text(alarm: Alarm) -> str:
     change = "retired" if alarm.change == "retired" else _STATES[alarm.state]
     if alarm.shelved_until is not None:
         change += f" until {time_text(alarm.shelved_until)}"
-    notes = [alarm.severity]
+    notes: list[str] = [alarm.severity]
     if alarm.active:
         notes.append(f"confidence {alarm.confidence:.0%}")
     if alarm.source != "live":

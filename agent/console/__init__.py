@@ -1,0 +1,1 @@
+"""What the operator's tools share. They are only MQTT clients, so they cannot hurt an agent."""

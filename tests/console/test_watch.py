@@ -1,0 +1,37 @@
+import json
+
+from fcwatch.messages import Action
+from tests.console.messages import alarm, claim, retain, status
+
+
+def test_open_alarms_come_first_then_each_change_once_across_a_restart(fcwatch, mosquitto, subscribe):
+    agent, raised = subscribe(), alarm()
+    retain(agent, status(), raised, alarm("well", state="normal"))
+    watch = fcwatch.spawn("watch", "--json", "--broker", mosquitto.url)
+    watch.wait_for("1 open alarm\n")
+    mosquitto.restart()
+    cleared = alarm(state="normal")
+    watch.wait_for("(?s)Watching.*Watching")
+    retain(subscribe(), raised, cleared, status("offline"))
+    watch.wait_for("Agent gateway is LOST")
+    assert watch.stop() == 0
+    assert [json.loads(line)["id"] for line in watch.out.splitlines()] == [raised.id, cleared.id]
+
+
+def test_text_shows_the_action_and_no_control_character(fcwatch, mosquitto, subscribe):
+    retain(subscribe(), alarm(action=Action("inspect", "Look\x1b[2J\r\nhere")))
+    watch = fcwatch.spawn("watch", "--broker", mosquitto.url)
+    watch.wait_for("No agent has reported")
+    assert watch.out.splitlines() == [
+        "2026-03-01 08:00:31Z  sofc/a1  carbon_deposition  ACTIVE  (major, confidence 99%, simulated)",
+        r"    inspect: Look\x1b[2J\r\nhere",
+        "    reformer_temperature_3: 688.1 °C, expected 671.4",
+    ]
+
+
+def test_more_retained_alarms_than_the_broker_queues_all_arrive(fcwatch, mosquitto, subscribe):
+    units = [f"u{n}" for n in range(1500)]
+    retain(subscribe(), claim(*units), *map(alarm, units))
+    watch = fcwatch.spawn("watch", "--json", "--broker", mosquitto.url)
+    watch.wait_for("No agent has reported")
+    assert sorted(json.loads(line)["unit"] for line in watch.out.splitlines()) == sorted(units)
