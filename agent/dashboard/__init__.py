@@ -1,0 +1,1 @@
+"""A live page and Prometheus metrics, served by a process that is only an MQTT client."""
