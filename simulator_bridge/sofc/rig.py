@@ -49,14 +49,14 @@ class Rig:
             self._faults.append((fault, size))
 
         self._noise = np.random.default_rng([scenario.seed, 3])
-        size = np.where(GROWS_WITH_PLANT, scenario.scale, 1.0)
+        scale = np.where(GROWS_WITH_PLANT, scenario.scale, 1.0)
         errors = np.zeros((2, len(FULL_SCALE)))
         if scenario.unit_seed is not None:
             unit = np.random.default_rng([scenario.unit_seed, 4])
             errors = unit.uniform(-SENSOR_ERROR, SENSOR_ERROR, errors.shape)
-        self._gain = size * (1 + errors[0])
-        self._offset = size * FULL_SCALE * errors[1]
-        self._deviation = size * FULL_SCALE * scenario.noise
+        self._gain = scale * (1 + errors[0])
+        self._offset = scale * FULL_SCALE * errors[1]
+        self._deviation = scale * FULL_SCALE * scenario.noise
 
     def settling_drive(self) -> Floats:
         """The `Drive` of the time before the run."""
