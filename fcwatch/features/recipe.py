@@ -1,10 +1,11 @@
-"""What training learns about a plant's signals, as it is stored in a model. Lists follow the profile's order."""
+"""What training learns about a plant's signals, as a model stores it. Lists follow the profile's order."""
 
 from typing import Any, Literal
 
 import msgspec
 from numpy.typing import NDArray
 
+Kind = Literal["residual", "raw", "healthy-only"]
 Matrix = list[list[float]]
 Memory = dict[str, NDArray[Any]]
 """What is carried from one batch to the next, by name. The first axis is the unit."""
@@ -34,7 +35,7 @@ class BaselineFit(msgspec.Struct, frozen=True):
 
 
 class Recipe(msgspec.Struct, frozen=True):
-    kind: Literal["residual", "raw", "healthy-only"]
+    kind: Kind
     sensors: SensorLimits
     baseline: BaselineFit
     whitening: list[Matrix]

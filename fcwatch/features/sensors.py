@@ -36,6 +36,11 @@ class Screened:
     """[unit, block, signal]: an index into PROBLEMS."""
 
 
+def valid_ranges(profile: Profile) -> Floats:
+    """Each signal's lowest valid reading, then each one's highest."""
+    return np.array([signal.range or (-_LARGEST, _LARGEST) for signal in profile.signals.values()]).T.copy()
+
+
 def lone_jumps(changes: Floats) -> Flags:
     """Changes, in units of each signal's limit, that pass it while every other signal stays calm."""
     size = np.abs(changes)
@@ -46,9 +51,7 @@ def lone_jumps(changes: Floats) -> Flags:
 class SensorScreen:
     def __init__(self, profile: Profile) -> None:
         signals = profile.signals.values()
-        self._low, self._high = np.array(
-            [signal.range or (-_LARGEST, _LARGEST) for signal in signals]
-        ).T.copy()
+        self._low, self._high = valid_ranges(profile)
         self._inputs = np.array([signal.input for signal in signals])
         self._rows = profile.hop_rows
         self._noise_span = max(2, 10 // self._rows)

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from fcwatch.arrays import Floats
+from fcwatch.arrays import Floats, Ints
 from fcwatch.profile import Profile
 
 # In periods. More than a half, so that jitter cannot flip samples between two slots.
@@ -136,3 +136,15 @@ class Timeline:
     def _skip(self, slots: int, time: float) -> None:
         for _ in range(slots):
             self._place((time, *self._hole))
+
+
+def on_grid(profile: Profile, times: Floats, values: Floats) -> list[tuple[Floats, Ints]]:
+    """A whole recording's stretches: the [row, signal] readings, and the sample that completed each row."""
+    timeline = Timeline(profile)
+    timeline.extend(np.column_stack([times, values]))
+    stretches = []
+    while timeline.due:
+        stretch = timeline.take(2**62)
+        readings = np.frombuffer(stretch.cells).reshape(len(stretch.ordinals), -1)[:, 1:]
+        stretches.append((readings, np.frombuffer(stretch.ordinals, dtype=np.int64)))
+    return stretches

@@ -1,0 +1,61 @@
+"""What can be learnt from healthy data with numpy alone, so that a gateway can calibrate."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from fcwatch.arrays import Flags, Floats
+from fcwatch.features.extractor import Blocks, Extractor
+from fcwatch.features.recipe import SensorLimits
+from fcwatch.features.sensors import NEVER, lone_jumps, valid_ranges
+from fcwatch.profile import Profile
+
+_NOISE_MULTIPLE = 8
+_MEDIAN_TO_SIGMA = 1.483
+_SHORTEST_STUCK = 10  # samples
+_STUCK_MULTIPLE = 5
+_RIDGE = 1e-3
+
+
+def running_stretches(profile: Profile, values: Floats, wanted: Flags) -> list[Floats]:
+    """The unbroken runs of wanted [row, signal] rows in which the plant runs, with NaN for wild readings."""
+    low, high = valid_ranges(profile)
+    values = np.where((values >= low) & (values <= high), values, np.nan)
+    if profile.running:
+        columns = [list(profile.signals).index(name) for name in profile.running]
+        wanted = wanted & (values[:, columns] > list(profile.running.values())).any(axis=1)
+    edges = np.flatnonzero(np.diff(wanted, prepend=False, append=False)).reshape(-1, 2)
+    return [values[start:end] for start, end in edges if end - start > 1]
+
+
+def sensor_limits(profile: Profile, stretches: Sequence[Floats]) -> SensorLimits:
+    """How far each signal jumps and how long it rests, in [row, signal] stretches of a running plant."""
+    steps = [np.diff(stretch[~np.isnan(stretch).all(axis=1)], axis=0) for stretch in stretches]
+    changes = np.concatenate(steps)
+    jump = np.full(changes.shape[1], float(NEVER))
+    stuck = []
+    for signal, (change, spec) in enumerate(zip(changes.T, profile.signals.values(), strict=True)):
+        moves = np.flatnonzero(change != 0)
+        sizes = np.abs(change[moves])
+        if np.isfinite(sizes).any():
+            jump[signal] = _NOISE_MULTIPLE * _MEDIAN_TO_SIGMA * np.nanmedian(sizes)
+        rests = np.diff(moves, prepend=-1, append=len(change))
+        # An input that rests for long is a set-point some of the time, which the screen tells for itself.
+        longest = np.quantile(rests, 0.999) if spec.input else rests.max()
+        rows = max(_SHORTEST_STUCK, _STUCK_MULTIPLE * longest * (longest > 2))
+        stuck.append(NEVER if longest > len(change) / 20 else int(np.ceil(rows / profile.hop_rows)))
+    scaled = np.nan_to_num(changes / jump)
+    lone = lone_jumps(scaled)
+    spikes = lone[1:] & lone[:-1] & (scaled[1:] * scaled[:-1] < 0)
+    jump *= np.maximum(1, 1.5 * (np.abs(scaled[1:]) * spikes).max(axis=0, initial=0))  # a purge pulse, say
+    return SensorLimits(jump.tolist(), stuck)
+
+
+def fit_correction(extractor: Extractor, stretches: Sequence[Blocks]) -> tuple[Floats, Floats]:
+    """Fit one unit's difference from the baseline. Also give that difference's mean, for each output."""
+    blank = extractor.new_memory()
+    residuals = np.concatenate([extractor.residuals(part, blank)[1][part.weights > 0] for part in stretches])
+    variables = np.concatenate([part.variables[part.weights > 0] for part in stretches])
+    terms = extractor.baseline.terms(variables)[:, : extractor.recipe.baseline.calibrated_terms]
+    penalty = np.diag([0.0] + [_RIDGE * len(terms)] * (terms.shape[1] - 1))
+    return np.linalg.solve(terms.T @ terms + penalty, terms.T @ residuals), residuals.mean(axis=0)

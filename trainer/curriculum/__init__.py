@@ -1,0 +1,1 @@
+"""The simulated runs that the shipped models learn from."""

@@ -1,0 +1,75 @@
+"""The simulated PEMFC runs that the shipped model learns from."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from simulator_bridge.pemfc import FAULTS, Scenario, simulate
+from simulator_bridge.scenario import Fault, Run, Stop
+from trainer.cases import Case, Split
+
+_DURATION = 150  # s
+_CALIBRATION = 300  # s
+_UNITS = 40  # for training; validation and test have half as many each, of their own
+_RUNS_A_UNIT = 15
+_NOMINAL_RUNS = 100
+_SMALLEST = 0.04  # the size below which a fault teaches nothing
+_WIDE = (50, 335)  # A
+
+
+def _scenario(random: np.random.Generator, unit: int | None, healthy: bool) -> Scenario:
+    """Faults of any size that are there from the start, come suddenly or creep in; drift; odd loads; stops."""
+    faults: tuple[Fault, ...] = ()
+    if not healthy:
+        size = float(np.exp(random.uniform(np.log(0.05), np.log(0.33 if random.random() < 0.8 else 0.5))))
+        onset, ramp = random.choice(
+            [(0, 0), (random.uniform(15, 110), 0), (random.uniform(-150, 30), random.uniform(60, 300))],
+            p=(0.15, 0.7, 0.15),
+        )
+        faults = (Fault(str(random.choice(list(FAULTS))), onset, size, ramp),)
+    steady = random.uniform(80, 320)
+    loads = [(100, 300), _WIDE, (steady, steady)][random.choice(3, p=(0.8, 0.12, 0.08))]
+    return Scenario(
+        seed=int(random.integers(2**40, 2**41)),
+        duration=_DURATION,
+        faults=faults,
+        stops=(Stop(random.uniform(20, 100), random.uniform(10, 40)),) if random.random() < 0.06 else (),
+        unit_seed=unit,
+        load="standard" if random.random() < 0.03 else "random",
+        load_range=loads,
+        drift=("none", "constant", "gradual")[0 if unit is None else random.choice(3, p=(0.4, 0.4, 0.2))],
+    )
+
+
+def _case(scenario: Scenario, run: Run, healthy_run: Case | None) -> Case:
+    size = sum((fault.size or 0) * fault.growth(run.times) for fault in scenario.faults)
+    faint = (size > 0) & (size < _SMALLEST) & np.ones(len(run.times), dtype=np.bool_)
+    return Case(f"simulated run {scenario.seed}", run.times, run.values, run.labels, healthy_run, faint)
+
+
+def _mended(faulty: Case, healthy: Case, at: float) -> Case:
+    """A fault that goes away: the same run with it, then without it."""
+    after = faulty.times >= at
+    values, labels = np.where(after[:, None], healthy.values, faulty.values), np.where(after, healthy.labels, faulty.labels)
+    return replace(faulty, values=values, labels=labels, faint=(faulty.faint & ~after) | (after & (faulty.times < at + 10)))
+
+
+def pemfc_runs(seed: int) -> Split:
+    # Seeds come from a range of their own, so that no run that a user simulates was trained on.
+    random = np.random.default_rng([seed, 1])
+    units = random.integers(2**40, 2**41, 2 * _UNITS).tolist()
+    calibration = [Scenario(unit, _CALIBRATION, unit_seed=unit) for unit in units]
+    healthy_runs = {s.unit_seed: _case(s, run, None) for s, run in zip(calibration, simulate(calibration), strict=True)}
+    scenarios = [_scenario(random, None, index < 0.6 * _NOMINAL_RUNS) for index in range(_NOMINAL_RUNS)]
+    scenarios[:30] = [replace(scenario, load_range=_WIDE) for scenario in scenarios[:30]]
+    scenarios += [_scenario(random, unit, index < 3) for unit in units for index in range(_RUNS_A_UNIT)]
+    mending = [s for s in scenarios if s.faults and s.faults[0].onset < 50 and random.random() < 0.25]
+    scenarios += [replace(scenario, faults=()) for scenario in mending]
+    cases = {s: _case(s, run, healthy_runs.get(s.unit_seed)) for s, run in zip(scenarios, simulate(scenarios), strict=True)}
+    for scenario in mending:
+        cases[scenario] = _mended(cases[scenario], cases.pop(replace(scenario, faults=())), random.uniform(60, 100))
+
+    def of(chosen: list[int | None]) -> list[Case]:
+        return [case for scenario, case in cases.items() if scenario.unit_seed in chosen]
+
+    return Split(of([None, *units[:_UNITS]]), of(units[_UNITS : -_UNITS // 4]), of(units[-_UNITS // 4 :]))

@@ -1,0 +1,94 @@
+"""Knowing when a row is unlike the training data, and the ONNX nodes that say so.
+
+Each class is described by a few Gaussians. A row's novelty for a class is its Mahalanobis distance to
+the nearest of them, over the distance within which nearly all of the class's own rows lie.
+"""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import onnx
+from onnx import TensorProto, helper, numpy_helper
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.mixture import GaussianMixture
+
+from fcwatch.arrays import Floats, Labels
+
+_MOST_GAUSSIANS = 6
+_MOST_ROWS = 6000
+_ROWS_A_FEATURE = 20  # for each Gaussian
+_OPSET = 17
+
+
+@dataclass(frozen=True)
+class Envelopes:
+    centres: Floats
+    """[class, Gaussian, feature]"""
+    roots: Floats
+    """[class, Gaussian, feature, feature]: maps a row's offset from the centre to unit length at the edge."""
+
+
+def fit_envelopes(rows: Floats, labels: Labels, classes: Sequence[str], blur: Floats, seed: int) -> Envelopes:
+    """`blur` is each feature's least spread, so that no Gaussian is thinner than noise."""
+    width = rows.shape[1]
+    counts = [np.clip((labels == name).sum() // (_ROWS_A_FEATURE * width), 1, _MOST_GAUSSIANS) for name in classes]
+    centres, roots = [], []
+    for name, count in zip(classes, counts, strict=True):
+        own = np.random.default_rng(seed).permutation(rows[labels == name])[:_MOST_ROWS] / blur
+        mixture = GaussianMixture(count, reg_covar=1.0, max_iter=25, random_state=seed)
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            mixture.fit(own)
+        root = mixture.precisions_cholesky_
+        distance = np.linalg.norm((own - mixture.means_[:, None]) @ root, axis=2).min(axis=0)
+        edge = max(np.quantile(distance, 0.99), 1.0)
+        repeated = np.arange(max(counts)) % count  # every class takes the same room in the graph
+        centres.append(mixture.means_[repeated] * blur)
+        roots.append(root[repeated] / blur[:, None] / edge)
+    return Envelopes(np.array(centres), np.array(roots))
+
+
+def add_novelty(model: onnx.ModelProto, envelopes: Envelopes) -> None:
+    """Give a classifier's graph its `novelty` output."""
+    classes, gaussians, width = envelopes.centres.shape
+    middle = envelopes.centres.mean(axis=(0, 1))  # centred first, for single precision
+    constants = {
+        "novelty_middle": middle,
+        "novelty_roots": envelopes.roots.transpose(2, 0, 1, 3).reshape(width, -1),
+        "novelty_shift": -((envelopes.centres - middle)[:, :, None] @ envelopes.roots).ravel(),
+    }
+    graph = model.graph
+    graph.initializer.extend(numpy_helper.from_array(value.astype(np.float32), name) for name, value in constants.items())
+    graph.initializer.append(numpy_helper.from_array(np.array([-1, classes, gaussians, width]), "novelty_shape"))
+    graph.node.extend(
+        [
+            helper.make_node("Sub", ["features", "novelty_middle"], ["novelty_centred"]),
+            helper.make_node("Gemm", ["novelty_centred", "novelty_roots", "novelty_shift"], ["novelty_flat"]),
+            helper.make_node("Reshape", ["novelty_flat", "novelty_shape"], ["novelty_offsets"]),
+            helper.make_node("ReduceL2", ["novelty_offsets"], ["novelty_distances"], axes=[3], keepdims=0),
+            helper.make_node("ReduceMin", ["novelty_distances"], ["novelty"], axes=[2], keepdims=0),
+        ]
+    )
+    graph.output.append(helper.make_tensor_value_info("novelty", TensorProto.FLOAT, [None, classes]))
+
+
+def healthy_only_graph(width: int) -> onnx.ModelProto:
+    """The graph of a model with one class: the novelty is the largest feature, of either sign."""
+    nodes = [
+        helper.make_node("Abs", ["features"], ["sizes"]),
+        helper.make_node("ReduceMax", ["sizes"], ["novelty"], axes=[1]),
+        helper.make_node("Softmax", ["novelty"], ["probabilities"], axis=1),
+        helper.make_node("ArgMax", ["probabilities"], ["label"], axis=1, keepdims=0),
+    ]
+    graph = helper.make_graph(
+        nodes,
+        "healthy_only",
+        [helper.make_tensor_value_info("features", TensorProto.FLOAT, [None, width])],
+        [
+            helper.make_tensor_value_info("label", TensorProto.INT64, [None]),
+            helper.make_tensor_value_info("probabilities", TensorProto.FLOAT, [None, 1]),
+            helper.make_tensor_value_info("novelty", TensorProto.FLOAT, [None, 1]),
+        ],
+    )
+    return helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", _OPSET)])

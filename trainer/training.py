@@ -1,0 +1,175 @@
+"""From runs to a model file: recipe, classifier, novelty, holds, and scores on runs that none of them saw."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import msgspec
+import numpy as np
+from msgspec.structs import replace
+
+from fcwatch.arrays import Floats, Labels
+from fcwatch.errors import InputError
+from fcwatch.features.extractor import Extractor
+from fcwatch.features.recipe import Calibration
+from fcwatch.inference import open_session
+from fcwatch.model import CARD_KEY, Card, Model, Network, Probes, parse_model, with_metadata
+from fcwatch.profile import ANOMALY, HEALTHY, STOPPED, AlarmSettings, Method, Profile
+from fcwatch.progress import progress_bar
+from trainer.cases import Case, Split, calibrate_units, passages
+from trainer.evaluation import Scorer, Scores
+from trainer.methods import Details, fit_method
+from trainer.methods.export import export
+from trainer.novelty import add_novelty, fit_envelopes, healthy_only_graph
+from trainer.recipe import fit_recipe
+from trainer.tuning import Judged, rule_settings, tune
+
+_MOST_ROWS = 6000  # of a fault; a state gets three times as many, as false alarms hide in its tails
+_ONSET_WEIGHT = 4  # how much likelier a row soon after an onset is to be taken
+_PROBES = 8
+_SUPPORT_VECTORS = 2500
+
+# A model of healthy data alone: in allowances (see the recipe), the raising threshold, and the share of it
+# below which the alarm clears.
+HEALTHY_ONLY_THRESHOLD = 5.0
+HEALTHY_ONLY_RELEASE = 0.5
+
+Calibrations = dict[Case | None, Calibration | None]
+
+
+@dataclass(frozen=True)
+class Trained:
+    content: bytes
+    model: Model
+    scores: Scores | None
+    details: Details | None
+
+
+def train_model(
+    profile: Profile,
+    split: Split,
+    *,
+    origin: Literal["simulator", "logs"],
+    trained_on: str,
+    method: Method | None = None,
+    raw: bool = False,
+    seed: int = 0,
+) -> Trained:
+    named = {str(label) for case in split.training for label in np.unique(case.labels)} - {"", STOPPED}
+    kind: Any = "healthy-only" if named == {HEALTHY} else "raw" if raw else "residual"
+    with progress_bar("Training", 5, "steps") as bar:
+        recipe = fit_recipe(profile, split.training, kind)
+        extractor = Extractor(profile, recipe)
+        calibrations, offsets = calibrate_units(extractor, [*split.training, *split.validation, *split.test])
+        rows, labels, groups = _teaching_rows(extractor, split.training, calibrations, seed)
+        bar.update()
+        details = None
+        if kind == "healthy-only":
+            graph, classes = healthy_only_graph(rows.shape[1]), (HEALTHY,)
+        else:
+            fitted = fit_method(
+                method or profile.method,
+                rows,
+                labels,
+                groups if len(split.training) > 2 else None,
+                seed=seed,
+                scale="per-column" if raw else "common",
+                support_budget=_SUPPORT_VECTORS,
+            )
+            details, classes = fitted.details, tuple(map(str, fitted.pipeline.classes_))
+            graph = export(fitted.pipeline, rows)
+            blur = 0.2 * rows[labels == HEALTHY].std(axis=0) + 1e-3 * rows.std(axis=0) + 1e-9
+            add_novelty(graph, fit_envelopes(rows, labels, classes, blur, seed))
+        bar.update(2)
+
+        content = graph.SerializeToString()
+        session = open_session(content)
+        probes = rows[:: 1 + len(rows) // _PROBES].astype(np.float32)
+        outputs = session.run(["probabilities", "novelty"], {"features": probes})
+        card = Card(
+            profile=profile,
+            classes=classes,
+            method=details.method if details else kind,
+            origin=origin,
+            trained_on=trained_on,
+            recipe=recipe,
+            settings={},
+            unit_precision=_precision(offsets),
+            probes=Probes(probes.tolist(), outputs[0].tolist(), outputs[1].tolist()),
+        )
+        card = _with_settings(Network(card, session), split.validation, calibrations)
+        bar.update()
+
+        scores = _score(Network(card, session), split.test, calibrations)
+        if scores:
+            card = replace(card, scores=msgspec.to_builtins(replace(scores, faults=[], false_alarms=[])))
+        content = with_metadata(content, CARD_KEY, card)
+        return Trained(content, parse_model(content, "the new model"), scores, details)
+
+
+def _teaching_rows(
+    extractor: Extractor, cases: list[Case], calibrations: Calibrations, seed: int
+) -> tuple[Floats, Labels, Floats]:
+    """A bounded sample of each class's windows: the features, the label, and the run."""
+    parts = []
+    for run, case in enumerate(cases):
+        for part in passages(extractor, case, calibrations[case.healthy_run]):
+            features = extractor.features(part.blocks, part.memory)
+            good = features.ready[0] & part.clear & (part.labels != STOPPED)
+            recent = part.age[good] < 4 * extractor.profile.window_hops
+            parts.append((features.rows[0, good], part.labels[good], np.full(good.sum(), run), recent))
+    rows, labels, runs, recent = (np.concatenate(column) for column in zip(*parts, strict=True))
+    missing = {str(label) for case in cases for label in np.unique(case.labels)} - {"", STOPPED, *labels}
+    if missing:
+        raise InputError(
+            f"no whole window of a running plant is labelled {', '.join(sorted(missing))}; "
+            "label a longer stretch, or shorten the profile's window"
+        )
+    priority = np.random.default_rng(seed).exponential(size=len(rows)) / np.where(recent, _ONSET_WEIGHT, 1)
+    keep = np.zeros(len(rows), dtype=np.bool_)
+    for name in np.unique(labels):
+        own = np.flatnonzero(labels == name)
+        keep[own[priority[own].argsort()[: _MOST_ROWS * (3 if name == HEALTHY else 1)]]] = True
+    return rows[keep], labels[keep], runs[keep]
+
+
+def _with_settings(network: Network, cases: list[Case], calibrations: Calibrations) -> Card:
+    card, profile = network.card, network.card.profile
+    if card.recipe.kind == "healthy-only":
+        window = profile.window_hops * profile.hop_seconds
+        anomaly = AlarmSettings(raise_after=window, clear_after=window, threshold=HEALTHY_ONLY_THRESHOLD)
+        return replace(card, settings={ANOMALY: anomaly} | rule_settings(profile), release=HEALTHY_ONLY_RELEASE)
+    stretches = []
+    for case in cases:
+        for part in passages(network.extractor, case, calibrations[case.healthy_run]):
+            features = network.extractor.features(part.blocks, part.memory)
+            ready = features.ready[0]
+            probabilities, novelty = network.score(np.nan_to_num(features.rows[0]))
+            index, best = np.arange(len(ready)), probabilities.argmax(axis=1)
+            known = np.isin(part.labels, card.classes)
+            stretches.append(
+                Judged(
+                    labels=part.labels,
+                    teaching=ready & part.clear & known,
+                    quiet=np.isin(part.labels, profile.states),
+                    best=np.where(ready, np.array(card.classes)[best], ""),
+                    chance=probabilities[index, best],
+                    novelty=novelty[index, best],
+                )
+            )
+    return replace(card, settings=tune(profile, card.classes, stretches))
+
+
+def _score(network: Network, cases: list[Case], calibrations: Calibrations) -> Scores | None:
+    scorer = Scorer(network.card.profile)
+    for case in cases:
+        model = Model(network, calibrations[case.healthy_run], "")
+        scorer.add(case.name, model, case.times, case.values, case.labels)
+    return scorer.scores() if cases else None
+
+
+def _precision(offsets: Floats) -> list[list[float]] | None:
+    if not len(offsets) or len(offsets) < 2 * offsets.shape[1]:
+        return None
+    moment = offsets.T @ offsets / len(offsets)
+    precision: list[list[float]] = np.linalg.inv(moment + 0.01 * np.diag(moment.diagonal())).tolist()
+    return precision

@@ -1,0 +1,96 @@
+"""Chooses each alarm's threshold and hold on validation runs: the fastest that stays quiet, with a margin."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fcwatch.arrays import Flags, Floats, Labels
+from fcwatch.profile import (
+    ANOMALY,
+    LOW_WATER_TO_CARBON,
+    NO_DATA,
+    SENSOR_FAULT,
+    SHUT_DOWN,
+    AlarmSettings,
+    Profile,
+)
+
+_PROBABILITIES = (0.5, 0.7, 0.8, 0.9, 0.95, 0.98)
+_NOVELTIES = 1.05 ** np.arange(2, 80)
+_HOLD_MARGIN = 1.5  # times the longest false run in validation
+
+
+@dataclass(frozen=True)
+class Judged:
+    """A validation stretch as the graph sees it. Arrays are [block]."""
+
+    labels: Labels
+    teaching: Flags
+    """The label is certain, and the window is ready."""
+    quiet: Flags
+    """The label is a state, not a fault."""
+    best: Labels
+    """The likeliest class; empty where the window is not ready."""
+    chance: Floats
+    novelty: Floats
+
+
+def _count(shown: Flags) -> Floats:
+    """The agent's hold counter, without its cap: up one for a hop that shows the condition, else down one."""
+    walk = np.where(shown, 1.0, -1.0).cumsum()
+    counts: Floats = walk - np.minimum(np.minimum.accumulate(walk), 0)
+    return counts
+
+
+def rule_settings(profile: Profile) -> dict[str, AlarmSettings]:
+    """Holds of the alarms that follow from rules, which need no tuning."""
+    window = profile.window_hops * profile.hop_seconds
+    warm_up = profile.settle + max(profile.long_windows, default=window)
+    settings = {
+        SENSOR_FAULT: AlarmSettings(raise_after=window, clear_after=10 * window),
+        NO_DATA: AlarmSettings(raise_after=max(2 * warm_up, 20 * window), clear_after=window),
+    }
+    if profile.water_to_carbon:
+        settings[LOW_WATER_TO_CARBON] = AlarmSettings(raise_after=3 * window, clear_after=6 * window, threshold=2.0)
+    return settings
+
+
+def tune(profile: Profile, classes: tuple[str, ...], stretches: list[Judged]) -> dict[str, AlarmSettings]:
+    hop, window = profile.hop_seconds, profile.window_hops
+    patience = 4 * window
+
+    def strangest(limit: float) -> float:
+        return max(_count((part.novelty > limit) & part.teaching).max() for part in stretches)
+
+    novelty = next((float(limit) for limit in _NOVELTIES if strangest(limit) <= patience / 2), _NOVELTIES[-1])
+    settings = {ANOMALY: AlarmSettings(raise_after=patience * hop, clear_after=5 * window * hop, threshold=novelty)}
+    for fault in classes:
+        if fault not in profile.states:
+            # A false shutdown costs days, so it takes more than one window's evidence.
+            least = window + 1 if profile.rule(fault).action.type == SHUT_DOWN else max(2, window // 2)
+            _, hold, threshold = min(
+                _try(fault, threshold, novelty, least, 10 * window, stretches) for threshold in _PROBABILITIES
+            )
+            settings[fault] = AlarmSettings(raise_after=hold * hop, clear_after=5 * window * hop, threshold=threshold)
+    return settings | rule_settings(profile)
+
+
+def _try(
+    fault: str, threshold: float, novelty: float, least: int, most: int, stretches: list[Judged]
+) -> tuple[float, int, float]:
+    """The mean delay in hops, the hold that this threshold needs, and the threshold."""
+    shown = [(part.best == fault) & (part.chance >= threshold) & (part.novelty <= novelty) for part in stretches]
+    quiet, confused = [0.0], [0.0]
+    for part, flags in zip(stretches, shown, strict=True):
+        wrong = flags & part.teaching & ~np.maximum.accumulate(part.labels == fault)
+        quiet.append(_count(wrong & part.quiet).max())
+        confused.append(_count(wrong).max())
+    # Never an alarm on a well plant; seldom one fault for another, as some pairs cannot be told apart.
+    longest = max(_HOLD_MARGIN * max(quiet), np.quantile(confused, 0.99))
+    hold = int(np.clip(longest + 1, least, most))
+    delays = [0.0]
+    for part, flags in zip(stretches, shown, strict=True):
+        raised = _count(flags[part.labels == fault]) >= hold
+        if len(raised):
+            delays.append(min(raised.argmax() if raised.any() else np.inf, 2 * most))
+    return float(np.mean(delays)) + max(longest - most, 0), hold, threshold
