@@ -43,6 +43,7 @@ class _Watch:
         self._fleet.on_alarm = self._keep
         self._changes: list[Alarm] = []
         self._news = asyncio.Event()
+        self._fleet.on_status = self._news.set
         self._started = self._connected = False
         self._notes: set[str] = set()
 

@@ -57,6 +57,7 @@ class Fleet:
         """None while the broker is connected and its retained messages are in."""
         self.on_alarm: Callable[[Alarm], None] = lambda alarm: None
         self.on_diagnosis: Callable[[Unit], None] = lambda unit: None
+        self.on_status: Callable[[], None] = lambda: None
         self.on_unit: Callable[[str], None] = lambda key: None
         """Called when a unit comes or goes, or its agent or alarms change."""
 
@@ -76,6 +77,7 @@ class Fleet:
                     self._take_diagnosis(f"{plant}/{unit}", payload, None if retained else now.steady)
                 case ["agents", agent, "status"]:
                     self._take_status(agent, payload, retained, now)
+                    self.on_status()
                 case ["agents", agent, "units"]:
                     self._take_claim(agent, payload)
         except (ValueError, msgspec.DecodeError, RecursionError) as error:

@@ -10,8 +10,9 @@ from agent.console.fleet import Fleet
 from agent.core.alarms import Now
 from fcwatch.broker import Broker, reconnecting
 
-BROKER_QUEUE = 1000  # messages that mosquitto holds for a client by default; it drops the rest unannounced
+BROKER_QUEUE = 1000  # packets that mosquitto holds for a client by default; it drops the rest unannounced
 UNITS_A_REQUEST = 50  # so that all their alarms fit in that queue
+LONGEST_BACKLOG = 60  # seconds
 
 
 def now() -> Now:
@@ -31,35 +32,56 @@ async def follow(broker: Broker, fleet: Fleet, on_contact: Callable[[], None], *
             received += 1
             fleet.take(message.topic.value, message.payload, message.retain, now())
 
-    async def subscribe(client: aiomqtt.Client, *filters: str) -> int:
-        """Return, once the retained messages are in, how many came."""
-        before = received
-        # QoS 0: on a clean session QoS 1 adds nothing to TCP, and makes the broker queue all but 20.
-        granted = await client.subscribe([(topic, 0) for topic in filters])
-        if any(getattr(code, "is_failure", False) for code in granted):
-            raise aiomqtt.MqttError from PermissionError(f"this user may not subscribe to {filters[0]}")
-        # The broker answers in order, so this idle request returns after the last retained message.
-        await client.unsubscribe(topics.probe("none"))
-        return received - before
-
-    async def session() -> None:
+    async def follow_alarms(tasks: asyncio.TaskGroup) -> None:
         async with broker.client(queue_type=Inbox) as client:
-            await subscribe(client, topics.status("+"))
-            alarms = await subscribe(client, topics.alarm("+", "+", "+"))
-            if diagnoses:
-                await subscribe(client, topics.diagnosis("+", "+"))
-            await subscribe(client, topics.claim("+"))
-            if alarms >= BROKER_QUEUE:  # some may have been dropped, so ask again a few units at a time
+            before = received
+            for topic in (topics.alarm("+", "+", "+"), topics.status("+"), topics.claim("+")):
+                await _subscribe(client, [topic])
+                await _catch_up(client, topics.probe("none"))
+            if received - before >= BROKER_QUEUE:  # some may have been dropped: ask again, a few at a time
                 filters = [topics.alarm(*key.partition("/")[::2], "+") for key in fleet.units]
                 for start in range(0, len(filters), UNITS_A_REQUEST):
-                    await client.subscribe([(topic, 0) for topic in filters[start : start + UNITS_A_REQUEST]])
+                    await _subscribe(client, filters[start : start + UNITS_A_REQUEST])
                     await client.unsubscribe(filters[start : start + UNITS_A_REQUEST])
             fleet.failure = None
             on_contact()
+            if diagnoses:
+                tasks.create_task(follow_diagnoses())
             await anext(client.messages)  # the inbox keeps nothing, so this waits for the connection to fail
+
+    async def follow_diagnoses() -> None:
+        # On a connection of their own, a flood of them can neither delay an alarm nor crowd it out.
+        async with broker.client(queue_type=Inbox) as client:
+            await _subscribe(client, [topics.diagnosis("+", "+")])
+            await anext(client.messages)
+
+    async def session() -> None:
+        async with asyncio.TaskGroup() as tasks:
+            await follow_alarms(tasks)
 
     def failed(failure: str) -> None:
         fleet.disconnected(failure)
         on_contact()
 
     await reconnecting(broker, session, failed)
+
+
+async def _subscribe(client: aiomqtt.Client, filters: list[str]) -> None:
+    # QoS 0: on a clean session QoS 1 adds nothing to TCP, and makes the broker queue all but 20 messages.
+    granted = await client.subscribe([(topic, 0) for topic in filters])
+    if any(getattr(code, "is_failure", False) for code in granted):
+        raise aiomqtt.MqttError from PermissionError(f"this user may not subscribe to {filters[0]}")
+
+
+async def _catch_up(client: aiomqtt.Client, idle_topic: str) -> None:
+    """Return once the retained messages are in: the broker answers an idle request after the last of them.
+
+    While its queue is full it drops that answer too, so the request is repeated.
+    """
+    for tries_left in reversed(range(LONGEST_BACKLOG)):
+        try:
+            await client.unsubscribe(idle_topic, timeout=1)
+            return
+        except aiomqtt.MqttError as error:
+            if isinstance(error, aiomqtt.MqttCodeError) or not tries_left:
+                raise

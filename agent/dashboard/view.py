@@ -25,6 +25,7 @@ class View:
         self._epoch = uuid.uuid4().hex
         """Changes when a unit goes, so that every browser starts afresh."""
         self._shown: dict[str, tuple[int, dict[str, Any]]] = {}
+        fleet.on_status = self.announce
         fleet.on_unit = self._unit_changed
         fleet.on_diagnosis = self._diagnosed
 

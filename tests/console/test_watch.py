@@ -30,8 +30,10 @@ def test_text_shows_the_action_and_no_control_character(fcwatch, mosquitto, subs
 
 
 def test_more_retained_alarms_than_the_broker_queues_all_arrive(fcwatch, mosquitto, subscribe):
-    units = [f"u{n}" for n in range(1500)]
-    retain(subscribe(), claim(*units), *map(alarm, units))
+    units = [f"u{n}" for n in range(2500)]
+    # Long enough to fill the socket's buffers, beyond which mosquitto 2.0.20 drops what it cannot queue.
+    action = Action("inspect", "x" * 4000)
+    retain(subscribe(), claim(*units), *(alarm(unit, action=action) for unit in units))
     watch = fcwatch.spawn("watch", "--json", "--broker", mosquitto.url)
     watch.wait_for("No agent has reported")
     assert sorted(json.loads(line)["unit"] for line in watch.out.splitlines()) == sorted(units)

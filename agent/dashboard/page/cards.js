@@ -18,6 +18,13 @@ export const badge = (severity, text = severity) =>
   element("span", `badge ${severity}`, `${MARKS[severity]} ${text}`);
 const sourceTag = (source) => source && source !== "live" && element("span", "tag", source);
 
+// The action's type leads, in bold, unless the text already opens with it.
+function advice({ type, text }) {
+  const lead = words(type);
+  if (!text.toLowerCase().startsWith(lead)) return element("p", "action", element("b", "", `${lead}. `), text);
+  return element("p", "action", element("b", "", text.slice(0, lead.length)), text.slice(lead.length));
+}
+
 export function alarmCard({ unit, alarm, lost }, select) {
   const ask = (label, request) => button("", () => operate(request, unit, alarm), label);
   const unseen = alarm.state === "unacknowledged" || alarm.state === "returned";
@@ -34,7 +41,7 @@ export function alarmCard({ unit, alarm, lost }, select) {
       sourceTag(alarm.source),
       lost && element("span", "tag lost", "✕ no contact: last known"),
     ),
-    element("p", "action", element("b", "", `${words(alarm.action.type)}. `), alarm.action.text),
+    advice(alarm.action),
     element("ul", "", ...alarm.evidence.map(([, text]) => element("li", "", text))),
     alarm.command && element("p", "command", alarm.command),
     element(

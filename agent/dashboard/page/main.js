@@ -82,7 +82,8 @@ function render() {
   showContact(texts);
   document.body.classList.toggle("blind", blind);
   renderSummary(alarms.map(({ alarm }) => alarm), agents, texts.length > 0);
-  showAgents(agents);
+  const well = (agent) => agent.contact === "online" && !agent.status.problems.length;
+  showAgents(agents.sort((a, b) => well(a) - well(b)));
 
   const wanted = words(byId("filter").value.trim().toLowerCase());
   const matches = (...names) => words(names.join(" ").toLowerCase()).includes(wanted);
