@@ -66,7 +66,7 @@ def bee_colony(
         point = sources[i].copy()
         point[d] += rng.uniform(-1, 1) * (point[d] - sources[other, d])  # equation 12
         point = point.clip(low, high)
-        value = objective(point)
+        value = float(objective(point))
         if value < values[i]:  # fitness falls as the value rises, so this is the fitter source
             settle(i, point, value)
         else:

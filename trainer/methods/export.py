@@ -16,7 +16,7 @@ from sklearn.pipeline import Pipeline
 
 from fcwatch.errors import OperationError
 from fcwatch.inference import open_session
-from trainer.methods.kernel import lift_vectors
+from trainer.methods.kernel import LOWEST_EXPONENT, exponent_factors
 from trainer.methods.scaling import CommonScale
 from trainer.methods.svm import CalibratedSVM
 
@@ -83,20 +83,24 @@ class _Writer:
 
     def _constant(self, value: ArrayLike) -> str:
         name: str = self._scope.get_unique_variable_name("svm_constant")
-        array = np.asarray(value, np.float32)
-        self._container.add_initializer(name, onnx.TensorProto.FLOAT, array.shape, array.ravel())
+        array = np.asarray(value)
+        tensor = onnx.numpy_helper.from_array(array if array.dtype == np.int64 else array.astype(np.float32))
+        self._container.add_initializer(name, tensor.data_type, array.shape, tensor)
         return name
 
 
 def _convert_svm(scope: Any, operator: Any, container: Any) -> None:
     svm, node = operator.raw_operator, _Writer(scope, container)
     rows = node("Sub", operator.inputs[0].full_name, svm.centre_)
-    lifted = node("Concat", rows, node("ReduceSumSquare", rows, axes=[1]), axis=1)
+    with_squares = node("Concat", rows, node("ReduceSumSquare", rows, axes=[1]), axis=1)
+    lifted = node("Pad", with_squares, np.array([0, 0, 0, 1]), 1.0)
     scores = svm.intercepts_
     for bank in svm.banks_:
-        vectors = lift_vectors(bank.vectors, bank.gamma)
-        kernel = node("Exp", node("Gemm", lifted, vectors[:-1], vectors[-1]))
-        scores = node("Gemm", kernel, bank.weights, scores)
+        exponents = node("Gemm", lifted, exponent_factors(bank.vectors, bank.gamma))
+        widest_square = 4 * bank.vectors[:, -2].max()
+        if -bank.gamma * widest_square < LOWEST_EXPONENT:
+            exponents = node("Clip", exponents, LOWEST_EXPONENT)
+        scores = node("Gemm", node("Exp", exponents), bank.weights, scores)
     node("ArgMax", scores, out=operator.outputs[0].full_name, axis=1, keepdims=0)
     node("Softmax", scores, out=operator.outputs[1].full_name, axis=1)
 

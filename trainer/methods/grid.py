@@ -8,7 +8,7 @@ import numpy as np
 from fcwatch.arrays import Floats, Ints
 from trainer.methods.trials import Split, Trials
 
-_VARIANCE_CUTS = (0.6, 0.8, 0.9, 0.95, 0.99, 0.999)
+_VARIANCE_CUTS = (0.8, 0.9, 0.95, 0.99, 0.999)
 _PENALTIES = (1.0, 10.0, 100.0)
 _WIDTHS = (0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0)  # γ × the rows' total variance
 _NEAR_EQUAL = 0.001  # of error

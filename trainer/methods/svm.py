@@ -13,7 +13,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fcwatch.arrays import Floats, Ints
-from trainer.methods.kernel import kernel_sums
+from trainer.methods.kernel import kernel_sums, lift
 from trainer.methods.machine import fit_machine
 from trainer.methods.sampling import assign_folds, subsample, training_rows
 
@@ -25,7 +25,7 @@ class KernelBank:
     """The support vectors of all the classes that share a width, and a column of weights for every class."""
 
     gamma: float
-    vectors: Floats
+    vectors: Floats  # lifted
     weights: Floats
 
 
@@ -71,25 +71,26 @@ class OneAgainstRestSVM(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             raise ValueError("C and gamma must be above 0")
         # Distances do not change, and the exported graph's float32 keeps its digits.
         self.centre_ = rows.mean(axis=0)
+        rows = lift(rows, self.centre_)
         self.intercepts_ = np.zeros(count)
-        weights = np.zeros((len(rows), count))
+        weights = np.zeros((count, len(rows)))
         for code in contested(count):
             machine = fit_machine(rows, codes == code, float(penalties[code]), float(widths[code]))
-            weights[machine.support, code], self.intercepts_[code] = machine.weights, machine.intercept
+            weights[code, machine.support], self.intercepts_[code] = machine.weights, machine.intercept
         if count == 2:
-            weights[:, 0], self.intercepts_[0] = -weights[:, 1], -self.intercepts_[1]
+            weights[0], self.intercepts_[0] = -weights[1], -self.intercepts_[1]
             widths = widths[[1, 1]]
         self.banks_ = []
         for gamma in np.unique(widths):
-            shared = weights * (widths == gamma)
-            support = shared.any(axis=1)
-            self.banks_.append(KernelBank(float(gamma), rows[support] - self.centre_, shared[support]))
+            support = np.flatnonzero(weights[widths == gamma].any(axis=0))
+            shared = weights[:, support].T * (widths == gamma)
+            self.banks_.append(KernelBank(float(gamma), rows[support], shared))
         self.support_count_ = sum(len(bank.vectors) for bank in self.banks_)
 
     def class_scores(self, X: ArrayLike) -> Floats:
         """A column for each class, even when there are two."""
         check_is_fitted(self)
-        rows = validate_data(self, X, dtype=np.float64, reset=False) - self.centre_
+        rows = lift(validate_data(self, X, dtype=np.float64, reset=False), self.centre_)
         sums = [kernel_sums(rows, bank.vectors, bank.gamma, bank.weights) for bank in self.banks_]
         scores: Floats = np.sum(sums, axis=0) + self.intercepts_
         return scores
