@@ -1,7 +1,7 @@
 """Runs scenarios: one piece at a time for a stream, or many whole runs at once for training."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -48,9 +48,10 @@ class Simulation:
     def rows_left(self) -> float:
         return float(np.ceil(round(self.scenario.duration / PERIOD, 6))) - self._row
 
-    def advance(self, rows: int) -> Run:
-        """The next `rows` samples, or fewer at the end of the run."""
-        return _advance_together([self], rows)[0]
+    def runs(self, rows: int) -> Iterator[Run]:
+        """Successive runs of `rows` samples, to the scenario's end."""
+        while self.rows_left > 0:
+            yield _advance_together([self], rows)[0]
 
     def _parameters(self, times: Floats) -> Floats:
         """[times, fields]. A fault acts from the first sample at or after its onset."""

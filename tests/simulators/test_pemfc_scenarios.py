@@ -55,7 +55,7 @@ def test_run_does_not_depend_on_its_batch():
 def test_endless_stream_in_any_pieces_equals_the_whole_run():
     scenario = replace(EVENTFUL, drift="constant")
     stream = Simulation(replace(scenario, duration=math.inf))
-    pieces = [stream.advance(rows) for rows in (1, 1, 77, 171)]
+    pieces = [next(stream.runs(rows)) for rows in (1, 1, 77, 171)]
     whole = run_of(scenario)
     for field in ("times", "values", "labels"):
         np.testing.assert_array_equal(

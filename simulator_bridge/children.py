@@ -1,0 +1,62 @@
+"""Other fcwatch commands, run as child processes that do not outlive their block."""
+
+import asyncio
+import contextlib
+import sys
+from collections import deque
+from collections.abc import AsyncIterator, Callable, Sequence
+
+from fcwatch.errors import OperationError
+
+GRACE = 10.0  # s from SIGTERM to SIGKILL
+
+
+class Children:
+    """They stay in our process group, so that whatever kills the group leaves none behind."""
+
+    def __init__(self, shared_arguments: Sequence[str]) -> None:
+        self._shared = shared_arguments
+        self._failure: asyncio.Future[str] = asyncio.get_running_loop().create_future()
+
+    @contextlib.asynccontextmanager
+    async def running(
+        self, *arguments: str, on_log: Callable[[str], None] | None = None
+    ) -> AsyncIterator[None]:
+        """The command writes to our stdout. Its log goes to `on_log`, and into the error if it fails."""
+        # -P keeps a folder of the user's named `agent` from being imported.
+        command = [sys.executable, "-P", "-m", "fcwatch", *arguments, *self._shared]
+        process = await asyncio.create_subprocess_exec(
+            *command, stdin=asyncio.subprocess.DEVNULL, stderr=asyncio.subprocess.PIPE
+        )
+        watcher = asyncio.create_task(self._watch(arguments[0], process, on_log))
+        try:
+            yield
+        finally:
+            try:
+                with contextlib.suppress(ProcessLookupError):
+                    process.terminate()
+                await asyncio.wait([watcher], timeout=GRACE)
+            finally:
+                with contextlib.suppress(ProcessLookupError):
+                    process.kill()
+                await process.wait()
+
+    async def while_all_run(self, job: "asyncio.Future[object]", seconds: float) -> bool:
+        """Wait for `job`, and say whether it finished in time. A child that ends meanwhile is an error."""
+        await asyncio.wait([job, self._failure], timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
+        if self._failure.done():
+            raise OperationError(self._failure.result())
+        return job.done()
+
+    async def _watch(
+        self, name: str, process: asyncio.subprocess.Process, on_log: Callable[[str], None] | None
+    ) -> None:
+        assert process.stderr
+        last = deque(["it gave no reason"], maxlen=1)
+        async for line in process.stderr:
+            last.append(line.decode(errors="replace").rstrip())
+            if on_log:
+                on_log(last[0])
+        code = await process.wait()
+        if not self._failure.done():
+            self._failure.set_result(f"`fcwatch {name}` ended with exit code {code}: {last[0]}")
