@@ -121,3 +121,10 @@ def conversion(given: str, wanted: str) -> Conversion:
     to_base, from_base = _UNITS[source][1], _UNITS[target][1]
     size = from_base.scale * wanted_step
     return Conversion(to_base.scale * given_step / size, (to_base.offset - from_base.offset) / size)
+
+
+def refines(exact: str, loose: str) -> bool:
+    """Whether one unit only says more than another: `barg` of `bar`, `0.1 V` of `V`."""
+    return _split(exact)[1].removesuffix("(g)").removesuffix("g") == _folded(loose) or (
+        _split(exact)[1] == _folded(loose)
+    )
