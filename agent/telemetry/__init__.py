@@ -1,0 +1,1 @@
+"""Turns MQTT payloads into rows of a plant's signals."""
