@@ -16,7 +16,7 @@ class Children:
 
     def __init__(self, shared_arguments: Sequence[str]) -> None:
         self._shared = shared_arguments
-        self._failure: asyncio.Future[str] = asyncio.get_running_loop().create_future()
+        self._failure: asyncio.Future[object] = asyncio.get_running_loop().create_future()
 
     @contextlib.asynccontextmanager
     async def running(
@@ -41,7 +41,7 @@ class Children:
                     process.kill()
                 await process.wait()
 
-    async def while_all_run(self, job: "asyncio.Future[object]", seconds: float) -> bool:
+    async def while_all_run(self, job: asyncio.Future[object], seconds: float) -> bool:
         """Wait for `job`, and say whether it finished in time. A child that ends meanwhile is an error."""
         await asyncio.wait([job, self._failure], timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
         if self._failure.done():

@@ -116,7 +116,7 @@ def _announce(name: str, pemfc_units: dict[str, str], seconds: float) -> None:
 @contextlib.asynccontextmanager
 async def _following(
     broker: Broker, agent: str, units: list[tuple[str, str]]
-) -> AsyncIterator["asyncio.Future[object]"]:
+) -> AsyncIterator[asyncio.Future[object]]:
     """Yield a future for the agent's coming online. Afterwards, delete what the demo left retained."""
     topics = broker.topics
     retained = {topics.status(agent), topics.claim(agent), *(topics.diagnosis(*unit) for unit in units)}
