@@ -51,6 +51,8 @@ class Fleet:
         self.topics = topics
         self.units: dict[str, Unit] = {}
         self.agents: dict[str, Agent] = {}
+        self.signal_units: dict[str, dict[str, dict[str, str]]] = {}
+        """By agent, plant and signal."""
         self.unreadable: dict[str, str] = {}
         """Topics whose latest message could not be read, with the reason."""
         self.failure: str | None = "connecting to the broker"
@@ -124,7 +126,8 @@ class Fleet:
             self.agents[name] = Agent(status, now.steady - max(0.0, now.wall - status.time))
 
     def _take_claim(self, agent: str, payload: bytes) -> None:
-        claimed = set(msgspec.json.decode(payload, type=Claim).units) if payload else set()
+        claim = msgspec.json.decode(payload, type=Claim) if payload else Claim(agent=agent, units=())
+        self.signal_units[agent], claimed = claim.signal_units, set(claim.units)
         for key in claimed:
             if key.count("/") == 1 and not {"+", "#"} & set(key):
                 self._unit(key, "" if key in self.units and self.units[key].agent else agent)

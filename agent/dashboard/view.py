@@ -61,6 +61,7 @@ class View:
             return {"times": [], "signals": []}
         return {
             **self._trends[key].series(),
+            "units": self.fleet.signal_units.get(unit.agent, {}).get(unit.diagnosis.plant, {}),
             "latest": time_text(unit.diagnosis.time),
             "age": None if unit.heard is None else now().steady - unit.heard,
         }

@@ -77,3 +77,50 @@ def test_each_lost_link_is_shown_and_the_alarm_stays(page, dashboard, mosquitto,
     server.stop()
     expect(banner).to_contain_text("NO CONTACT with the dashboard")
     expect(page.locator(".alarm")).to_contain_text("no contact: last known")
+
+
+def test_real_agents_alarm_appears_and_the_buttons_reach_it(page, fcwatch, dashboard, mosquitto, subscribe):
+    heard, broker = subscribe("fcwatch/#"), ("--broker", mosquitto.url)
+    agent = fcwatch.spawn("run", "--model", "pemfc", "--state-dir", "state", *broker)
+    page.goto(dashboard().url)
+    heard.wait_for(lambda message: message.topic.endswith("/status") and message.json["status"] == "online")
+    expect(page.locator("#no-alarms")).to_have_text("None.")
+
+    def change(name):
+        return heard.wait_for(lambda m: m.topic.endswith("/air_leak") and m.json["change"] == name).json
+
+    fault = ("--fault", "air_leak@40:0.25", "--duration", 100, "--speed", "max", "--seed", 5)
+    fcwatch.run("simulate", "pemfc", "--unit", "a1", *fault, *broker)
+    card = page.locator(".alarm", has_text="air leak")
+    expect(card).to_contain_text("Reduce the load")
+    expect(page.locator(".trend", has_text="stack voltage")).to_contain_text(" V")
+
+    card.get_by_role("button", name="Acknowledge").click()
+    assert change("acknowledged")["operator"] == "dashboard"
+    expect(card.locator(".state")).to_have_text("Acknowledged")
+    card.get_by_role("button", name="Shelve").click()
+    page.get_by_role("dialog").get_by_role("button", name="Shelve").click()
+    assert change("shelved")["state"] == "shelved"
+    card.get_by_role("button", name="Unshelve").click()
+    expect(card.locator(".state")).to_have_text("Unacknowledged")
+
+    assert "still present" in fcwatch.run("reset", "pemfc/a1", "air_leak", *broker, code=1).stderr
+    assert "acknowledged" in fcwatch.run("ack", "pemfc/a1", *broker).stdout
+    agent.kill()
+    expect(page.locator("#contact")).to_contain_text("1 unit may be unwatched")
+    fcwatch.spawn("run", "--model", "pemfc", "--state-dir", "state", *broker)
+    expect(page.locator("#contact")).to_be_empty()
+    fcwatch.run("forget", "pemfc/a1", "--timeout", 60, *broker)
+    expect(page.locator(".unit, .alarm")).to_have_count(0)
+
+
+def test_refused_reset_is_shown(page, dashboard, subscribe):
+    agent = subscribe("fcwatch/sofc/a1/operator")
+    latched = alarm(state="latched", action=Action("shut_down", "Shut down."))
+    retain(agent, status(), latched)
+    page.goto(dashboard().url)
+    page.get_by_role("button", name="Reset").click()
+    message = agent.wait_for()
+    assert (message.json["request"], message.json["occurrence"]) == ("reset", latched.occurrence)
+    agent.publish(f"{message.topic}/reply", {"id": message.json["id"], "accepted": False, "reason": MARKUP})
+    expect(page.locator("#answer")).to_have_text(f"Not reset: {MARKUP}")

@@ -59,10 +59,12 @@ function warnings(rows) {
   if (state.failure) return [`NO CONTACT with the broker (${state.failure}). ${stale}`];
   const texts = state.unreadable.map((text) => `Unreadable message on ${text}`);
   const lost = rows.filter((row) => row.tile.lost);
-  const agents = [...new Set(lost.map((row) => row.unit.agent || "unknown"))].sort();
-  if (lost.length) {
+  // A central broker may know an agent and none of its units.
+  const missed = state.agents.filter(({ contact, status }) => contact !== "online" && (contact !== "stopped" || status.units));
+  const agents = [...new Set([...missed.map(({ name }) => name), ...lost.map(({ unit }) => unit.agent || "unknown")])].sort();
+  if (agents.length) {
     const names = agents.slice(0, 3).join(", ") + (agents.length > 3 ? ` and ${agents.length - 3} more` : "");
-    texts.unshift(`NO CONTACT with agent ${names}: ${count(lost.length, "unit")} may be unwatched.`);
+    texts.unshift(`NO CONTACT with agent ${names}: ${lost.length ? count(lost.length, "unit") : "its units"} may be unwatched.`);
   } else if (!state.agents.some((agent) => agent.contact === "online")) {
     texts.unshift("NO CONTACT with any agent: nothing is being watched.");
   }
