@@ -170,3 +170,5 @@ class Claim(msgspec.Struct, frozen=True, kw_only=True):
     schema: int = SCHEMA
     agent: str
     units: tuple[str, ...]
+    signal_units: dict[str, dict[str, str]] = {}
+    """By plant and signal."""

@@ -40,10 +40,15 @@ class Numbering:
     agent: str = ""
     origin: str = "offline"
     sequence: int = 0
+    commands: int = 0
 
     def next(self) -> tuple[str, int]:
         self.sequence += 1
         return f"{self.origin}-{self.sequence}", self.sequence
+
+    def next_command(self) -> str:
+        self.commands += 1
+        return f"{self.origin}-c{self.commands}"
 
 
 def is_present(alarm: Alarm) -> bool:
@@ -79,7 +84,7 @@ class AlarmBoard:
     def apply(self, finding: Finding) -> Alarm | None:
         """The message that a finding causes, if it changes anything."""
         old = self.alarms.get(finding.alarm)
-        seen = {"time": finding.time, "confidence": finding.confidence}
+        seen: dict[str, Any] = {"time": finding.time, "confidence": finding.confidence}
         if old is None or not is_present(old):
             return self._raise(finding, old) if finding.active else None
         if not finding.active:

@@ -1,0 +1,231 @@
+"""The telemetry connection: paho on the event loop, drained in batches.
+
+Waking for each message costs more than handling it, so the socket is left alone for a moment after each
+drain. That moment is dropped during a QoS 1 burst: a broker sends only a small window of unacknowledged
+messages, and discards what overflows the queue behind it. Under overload TCP holds the broker back, and
+memory here stays bounded.
+"""
+
+import asyncio
+import errno
+import io
+import time
+from collections import deque
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
+from typing import Any, NoReturn
+
+import paho.mqtt.client as paho
+from aiomqtt import MqttError
+from aiomqtt.exceptions import MqttConnectError
+
+from fcwatch.broker import KEEPALIVE, Broker
+
+PAUSE = 0.014  # seconds; 1,000 messages a second then stay inside the window
+WINDOW = 20  # mosquitto's default max_inflight_messages
+BURST_GRACE, MAX_BURST_GRACE = 0.005, 0.2  # seconds without a pause that each full window earns, and in all
+SLICE = 0.005  # seconds of draining before the event loop gets a turn
+CHUNK = 32 * 1024  # bytes; more than a TLS record, so that none is left half read
+MAX_UNSENT = 8 * 2**20  # bytes; a broker that leaves this much unread has hung
+PROBE_EVERY = 1.0  # seconds
+
+
+def refused_subscription() -> MqttError:
+    error = MqttError()
+    error.__context__ = PermissionError(errno.EACCES, "a subscription is refused; check the access rules")
+    return error
+
+
+class _Buffers:
+    """paho reads a packet in three system calls and acknowledges it in a fourth; this makes two a batch.
+
+    paho has no hook for its socket, so this stands in for the two private methods that touch it.
+    """
+
+    def __init__(self, client: paho.Client) -> None:
+        self.dry = False
+        self.failure: OSError | None = None
+        self._client = client
+        self._inbox = io.BytesIO()
+        self._unsent = bytearray()
+        self._recv, self._send = client._sock_recv, client._sock_send
+        vars(client).update(_sock_recv=self._read, _sock_send=self._write)
+        # With this callback set, paho queues its packets until `loop_write`.
+        client.on_socket_register_write = lambda *_: None
+
+    @property
+    def stuck(self) -> bool:
+        return len(self._unsent) > MAX_UNSENT
+
+    def flush(self) -> None:
+        self._client.loop_write()
+        with suppress(BlockingIOError):
+            while self._unsent:
+                del self._unsent[: self._send(bytes(self._unsent))]
+
+    def _read(self, size: int) -> bytes:
+        if data := self._inbox.read(size):
+            return data
+        try:
+            self._inbox = io.BytesIO(self._recv(CHUNK))
+        except BlockingIOError:
+            self.dry = True
+            raise
+        except OSError as error:
+            self.failure = error
+            raise
+        return self._inbox.read(size)
+
+    def _write(self, packet: bytes) -> int:
+        self._unsent += packet
+        return len(packet)
+
+
+class Intake:
+    """Gives each message to `receive`, and awaits `drained` after each batch."""
+
+    def __init__(
+        self,
+        agent: str,
+        receive: Callable[[str, bytes, bool], None],
+        drained: Callable[[], Awaitable[None]],
+        subscribed: Callable[[], None],
+    ) -> None:
+        self.online = False
+        self.batches = 0
+        self._agent = agent
+        self._receive = receive
+        self._drained = drained
+        self._subscribed = subscribed
+        self._client: paho.Client | None = None
+        self._busy = False
+        self._filters: set[str] = set()
+        self._refusal: MqttError | None = None
+        self._wake = asyncio.Event()
+        self._unpaused = 0  # QoS 1 messages since the last pause or full window
+        self._probe_topic = ""
+        self._probes: deque[float] = deque()
+        self._probed = self._round_trip = 0.0
+
+    @property
+    def lag(self) -> float:
+        """How long a message to ourselves takes through the broker's queue for this connection."""
+        return max(self._round_trip, time.monotonic() - self._probes[0] if self._probes else 0)
+
+    def listen_to(self, filters: Sequence[str]) -> None:
+        old, self._filters = self._filters, set(filters)
+        if self._client and self._client.is_connected():
+            if new := self._filters - old:
+                self._client.subscribe([(topic, 1) for topic in new])
+            if gone := old - self._filters:
+                self._client.unsubscribe(list(gone))
+            self.wake()
+
+    def publish(self, topic: str, payload: bytes, *, retain: bool = False) -> None:
+        """Send at QoS 0 with the next batch of acknowledgements: for what a later message supersedes."""
+        if self._client and self.online:
+            self._client.publish(topic, payload, retain=retain)
+
+    def wake(self) -> None:
+        """Have a batch soon, even an empty one."""
+        self._wake.set()
+
+    async def session(self, broker: Broker) -> NoReturn:
+        client = broker.paho_client(f"fcwatch-{self._agent}-telemetry")
+        buffers = _Buffers(client)
+        client.on_connect, client.on_subscribe = self._on_connect, self._on_subscribe
+        client.on_message = self._on_message
+        self._probe_topic, self._refusal = broker.topics.probe(self._agent), None
+        try:
+            await asyncio.to_thread(client.reconnect)
+            self._client = client
+            await self._pump(client, buffers)
+        except OSError as error:
+            raise MqttError(str(error)) from error
+        finally:
+            self._client, self.online, self._round_trip = None, False, 0.0
+            self._probes.clear()
+            if sock := client.socket():
+                sock.close()
+
+    async def _pump(self, client: paho.Client, buffers: _Buffers) -> NoReturn:
+        loop, sock = asyncio.get_running_loop(), client.socket()
+        assert sock
+        descriptor, started = sock.fileno(), time.monotonic()
+        burst_until = 0.0
+        while True:
+            self._wake.clear()
+            self._drain(client, buffers)
+            await self._drained()
+            self.batches += 1
+            now = time.monotonic()
+            if now - self._probed >= PROBE_EVERY:
+                self._look_after(client, now, started)
+            buffers.flush()
+            if buffers.stuck:
+                raise TimeoutError
+            if self._unpaused >= WINDOW:
+                burst_until = min(max(burst_until, now) + BURST_GRACE, now + MAX_BURST_GRACE)
+                self._unpaused = 0
+            if not buffers.dry:
+                await asyncio.sleep(0)
+            elif self._busy and now > burst_until:
+                self._unpaused = 0
+                await asyncio.sleep(PAUSE)
+            else:
+                loop.add_reader(descriptor, self._wake.set)
+                try:
+                    await self._wake.wait()
+                finally:
+                    loop.remove_reader(descriptor)
+
+    def _drain(self, client: paho.Client, buffers: _Buffers) -> None:
+        buffers.dry = self._busy = False
+        deadline = time.monotonic() + SLICE
+        while not buffers.dry and time.monotonic() < deadline:
+            if client.loop_read() or self._refusal:
+                raise self._refusal or buffers.failure or ConnectionResetError()
+
+    def _look_after(self, client: paho.Client, now: float, started: float) -> None:
+        self._probed = now
+        if client.loop_misc() or client.socket() is None or (not self.online and now - started > KEEPALIVE):
+            raise TimeoutError
+        if self.online:
+            if len(self._probes) > 600:
+                self._probes.pop()
+            self._probes.append(now)
+            client.publish(self._probe_topic, repr(now), qos=1)
+
+    def _on_connect(
+        self, client: paho.Client, _userdata: Any, _flags: Any, reason: Any, _properties: Any
+    ) -> None:
+        if reason.is_failure:
+            self._refusal = MqttConnectError(reason)
+        else:
+            client.subscribe([(topic, 1) for topic in (self._probe_topic, *self._filters)])
+
+    def _on_subscribe(self, _client: Any, _userdata: Any, _mid: int, reasons: Any, _properties: Any) -> None:
+        if any(reason.is_failure for reason in reasons):
+            self._refusal = refused_subscription()
+        elif not self.online:
+            self.online = True
+            self._subscribed()
+
+    def _on_message(self, _client: Any, _userdata: Any, message: paho.MQTTMessage) -> None:
+        try:
+            topic = message.topic
+        except UnicodeDecodeError:  # only a broker that breaks the standard passes such a topic on
+            topic = ""
+        if topic == self._probe_topic:
+            self._on_probe(bytes(message.payload))
+            return
+        self._busy = True
+        self._unpaused += message.qos
+        self._receive(topic, bytes(message.payload), message.retain)
+
+    def _on_probe(self, payload: bytes) -> None:
+        with suppress(ValueError):
+            if (sent := float(payload)) in self._probes:
+                self._round_trip = time.monotonic() - sent
+                while self._probes and self._probes[0] <= sent:
+                    self._probes.popleft()
