@@ -92,10 +92,16 @@ def _inherit(profile: Profile, base: Profile, own: YamlFile) -> Profile:
     return profile
 
 
+def plant_name_problem(name: str) -> str | None:
+    if name == "agents":
+        return "'agents' is taken by the agents' own topics; choose another name"
+    return None if TOPIC_LEVEL.fullmatch(name) else f"{name!r} cannot name a plant; {_NAME_RULE}"
+
+
 def problems(profile: Profile) -> Iterator[_Problem]:
     """Each way in which a profile contradicts itself or passes a limit, with the keys that lead there."""
-    if not TOPIC_LEVEL.fullmatch(profile.name) or profile.name == "agents":
-        yield ("name",), f"{profile.name!r} cannot name a plant; {_NAME_RULE} (`agents` is taken)"
+    if problem := plant_name_problem(profile.name):
+        yield ("name",), problem
     try:
         zoneinfo.ZoneInfo(profile.log.zone)
     except (KeyError, ValueError, OSError):

@@ -166,7 +166,7 @@ class MappedDecoder:
             times = sorted(by_time, key=lambda time: now if time is None else time)
             merged = {signal: value for some in by_time.values() for signal, value in some.items()}
             if len(merged) == sum(map(len, by_time.values())) == len(self._profile.signals):
-                # Each tag once is a snapshot, in which an unchanged tag may carry the time of its last change.
+                # Each tag once is a snapshot; an unchanged tag may carry the time of its last change.
                 yield unit, times[-1], merged
             else:
                 yield from ((unit, time, by_time[time]) for time in times)

@@ -154,6 +154,6 @@ class Spans:
     def check_used(self, log_path: Path, first_time: float, last_time: float) -> None:
         if not self._used:
             raise InputError(
-                f"{self._path}: its spans ({self._starts[0]:.0f} to {self._ends[-1]:.0f} s) miss every row of "
+                f"{self._path}: its spans ({self._starts[0]:.0f} to {self._ends[-1]:.0f} s) miss all of "
                 f"{log_path} ({first_time:.0f} to {last_time:.0f} s); write the times as the log does"
             )

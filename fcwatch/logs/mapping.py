@@ -1,6 +1,7 @@
 """Finds a profile's signals among a log's columns, and the conversion that each needs."""
 
 import logging
+from pathlib import Path
 
 from fcwatch import units
 from fcwatch.errors import InputError
@@ -40,19 +41,25 @@ def find_signals(table: Table, finder: ColumnFinder, profile: Profile) -> dict[i
             found[index] = _conversion(table, table.columns[index], name, signal)
     if missing:
         raise missing_columns(
-            table, missing, set(found), "set each signal's `column` in a profile (fcwatch init)"
+            table.path,
+            table.columns,
+            missing,
+            set(found),
+            "set each signal's `column` in a profile (fcwatch init)",
         )
     return found
 
 
-def missing_columns(table: Table, names: list[str], taken: set[int], mend: str) -> InputError:
-    spare = [column.title for index, column in enumerate(table.columns) if index not in taken]
+def missing_columns(
+    path: Path, columns: list[Column], names: list[str], taken: set[int], mend: str
+) -> InputError:
+    spare = [column.title for index, column in enumerate(columns) if index not in taken]
     listed = [
         quoted(name) + (f" (nearest: {quoted(near)})" if (near := nearest(name, spare)) else "")
         for name in names[:_MISSING_LISTED]
     ]
     more = f" and {len(names) - _MISSING_LISTED} more" if len(names) > _MISSING_LISTED else ""
-    return InputError(f"{table.path}: no column {', '.join(listed)}{more}; {mend}")
+    return InputError(f"{path}: no column {', '.join(listed)}{more}; {mend}")
 
 
 def _conversion(table: Table, column: Column, name: str, signal: Signal) -> units.Conversion:

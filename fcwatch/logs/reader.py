@@ -54,9 +54,11 @@ def read_log(
     signals = find_signals(table, finder, profile)
     time = finder.find(layout.time, *(() if options.time else TIME_NAMES))
     if time is None:
-        raise missing_columns(table, [layout.time], set(signals), "give --time (log.time in a profile)")
+        raise missing_columns(
+            path, table.columns, [layout.time], set(signals), "give --time (log.time in a profile)"
+        )
     clock = TimeColumn(table, time, finder.find(layout.date or "date"), layout, profile.period)
-    label = None if labels else finder.find(layout.label, "label")
+    label = None if labels or not layout.label else finder.find(layout.label, "label")
     scales, offsets = np.array(list(signals.values())).T
 
     def chunks() -> Iterator[Chunk]:
@@ -120,6 +122,10 @@ def timed_blocks(
         for block in table.blocks([*numeric, *clock.numeric], [*textual, *clock.textual], losses):
             times = clock.seconds(block)
             kept = np.isfinite(times)
+            if not rows and np.count_nonzero(np.diff(times[kept]) < 0) > max(1, 0.75 * len(times)):
+                raise InputError(
+                    f"{table.path}: the newest rows come first; sort the log by time, oldest first"
+                )
             if kept.all():
                 yield block, times, slice(None)
             else:
@@ -129,7 +135,7 @@ def timed_blocks(
             rows += int(kept.sum())
             if bar is not None:
                 bar.update(int(100 * block.done) - bar.n)
-    losses.cells.pop(clock.title, None)
+    del losses.cells[clock.title]  # counted as rows
     if not rows or losses.rows.total() > max(rows, 10):
         cause = "; ".join(losses.skipped()) or "it has only a header"
         raise InputError(

@@ -1,0 +1,1 @@
+"""From a user's log to a first profile."""
