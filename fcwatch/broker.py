@@ -32,11 +32,33 @@ _PORTS = {"mqtt": 1883, "mqtts": 8883}
 _NO_DELAY = (socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
 
 log = logging.getLogger(__name__)
-# The libraries log each failure in their own words; `name_failure` says it once, with the mend.
-_library_log = logging.getLogger("mqtt")
-_library_log.setLevel(logging.CRITICAL)
 
 T = TypeVar("T")
+
+
+class _Client(aiomqtt.Client):
+    """Fails at once, and with the cause, when the broker hangs up before it has answered.
+
+    That is how a client certificate is refused. aiomqtt alone would wait out its timeout, and paho
+    gives the socket's error only to its logger, which is otherwise silenced: `name_failure` says it better.
+    """
+
+    def __init__(self, host: str, port: int, **options: Any) -> None:
+        self._socket_error: OSError | None = None
+        logger = logging.Logger("mqtt", logging.ERROR)
+        logger.addFilter(self._keep_socket_error)
+        super().__init__(host, port, logger=logger, **options)
+
+    def _keep_socket_error(self, record: logging.LogRecord) -> bool:
+        self._socket_error = next((arg for arg in record.args or () if isinstance(arg, OSError)), None)
+        return False
+
+    def _on_disconnect(self, *arguments: Any, **keywords: Any) -> None:
+        if self._lock.locked() and not self._connected.done():
+            error = aiomqtt.MqttError("the broker hung up")
+            error.__cause__ = self._socket_error or ConnectionResetError()
+            self._connected.set_exception(error)
+        super()._on_disconnect(*arguments, **keywords)
 
 
 class Broker(Section, frozen=True):
@@ -89,7 +111,7 @@ class Broker(Section, frozen=True):
 
     def client(self, identifier: str | None = None, **options: Any) -> aiomqtt.Client:
         """A new aiomqtt client, good for one connection. `options` (will, clean_session, ...) are its own."""
-        return aiomqtt.Client(
+        return _Client(
             self.host,
             self.port,
             identifier=identifier,
@@ -98,7 +120,6 @@ class Broker(Section, frozen=True):
             tls_context=self._tls_context(),
             protocol=aiomqtt.ProtocolVersion.V311,
             socket_options=[_NO_DELAY],
-            logger=_library_log,
             **{"keepalive": KEEPALIVE, **options},
         )
 
@@ -270,11 +291,11 @@ def _reason(broker: Broker, error: BaseException) -> str | None:
         case socket.gaierror():
             return "unreachable, as the host name is unknown"
         case TimeoutError():
-            if broker.tls:
-                return "no answer; the broker is unreachable, or wants a valid client certificate"
-            return "no answer; the broker is unreachable, or this port wants mqtts://"
+            return "no answer; the broker is unreachable or overloaded"
         case ConnectionError() | ssl.SSLError():
-            return f"{_LOST}; check that this port serves TLS" if broker.tls else None
+            if broker.tls:
+                return f"{_LOST}; check that this port serves TLS, and the client certificate"
+            return f"{_LOST}; if this lasts, check whether the port wants mqtts://"
         case PermissionError():
             return f"not allowed: {error}"
         case OSError():

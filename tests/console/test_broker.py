@@ -99,7 +99,8 @@ def test_tls_verifies_both_ways(start_mosquitto, certificates, monkeypatch):
     assert failure(Broker(url=url, ca_file="broker.crt", **own)) is None
     assert "bad certificate from the broker" in failure(Broker(url=url, **own))
     assert "mismatch" in failure(Broker(url=f"mqtts://localhost:{port}", ca_file="broker.crt", **own))
-    assert "certificate" in failure(Broker(url=url, ca_file="broker.crt"), timeout=0.3)
+    assert "client certificate" in failure(Broker(url=url, ca_file="broker.crt"))
+    assert "wants mqtts://" in failure(Broker(url=f"mqtt://127.0.0.1:{port}"))
     with pytest.raises(InputError, match="with its key"):
         failure(Broker(url=url, cert_file="client.crt", key_file="broker.key"))
 
