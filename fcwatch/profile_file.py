@@ -86,6 +86,8 @@ def _inherit(profile: Profile, base: Profile, own: YamlFile) -> Profile:
         profile = msgspec.structs.replace(profile, hop=max(profile.hop, profile.period))
     if profile.window and profile.window == base.window:
         profile = msgspec.structs.replace(profile, window=max(profile.window, profile.hop or profile.period))
+    if profile.reference == base.reference and base.reference and min(base.reference) < (profile.window or 0):
+        profile = msgspec.structs.replace(profile, reference=None)
     if profile.window and profile.long_windows == base.long_windows:
         longer = tuple(seconds for seconds in base.long_windows if seconds > profile.window)
         profile = msgspec.structs.replace(profile, long_windows=longer)
@@ -166,8 +168,10 @@ def _timing_problems(profile: Profile) -> Iterator[_Problem]:
         yield ("window",), f"must be at least the hop, {hop:g} s"
     if any(seconds <= window for seconds in profile.long_windows):
         yield ("long_windows",), f"each must be longer than the window, {window:g} s"
-    if max((window, *profile.long_windows)) > MAX_WINDOW_SAMPLES * profile.period:
+    if max((window, *profile.long_windows, *(profile.reference or ()))) > MAX_WINDOW_SAMPLES * profile.period:
         yield ("window",), f"a window holds at most {MAX_WINDOW_SAMPLES:,} periods; shorten it"
+    if profile.reference and abs(profile.reference[0] - profile.reference[1]) < hop:
+        yield ("reference",), f"its two ends must be at least a hop, {hop:g} s, apart"
     for key, values in (("lags", profile.lags), ("long_windows", profile.long_windows)):
         if len(set(values)) < len(values) or len(values) > MAX_LAGS:
             yield (key,), f"list at most {MAX_LAGS} values, each once"

@@ -7,6 +7,7 @@ YAML's own typing is never used. Each value is read as the type that its field a
 import math
 import types
 import typing
+import unicodedata
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin
@@ -213,11 +214,11 @@ def _shape(kind: Any) -> Any:
 
 
 def _scalar(node: Node, kind: Any) -> Any:
-    text: str = node.value
+    text = unicodedata.normalize("NFC", node.value).replace("\xa0", " ")
     if node.tag == _NULL and not text:
         raise ValueError("the value is missing (text that starts with # needs quotes)")
     if kind in (str, Path):
-        return kind(text)
+        return text if kind is str else Path(node.value)
     if get_origin(kind) is Literal:
         choices = {str(choice): choice for choice in get_args(kind)}
         if text not in choices:
@@ -253,16 +254,18 @@ def _check_size(path: Path, content: bytes) -> None:
             sizes[anchor] = count - before
         count += 1
         if count > MAX_VALUES or len(opened) > MAX_DEPTH:
+            line = event.start_mark.line if event.start_mark else 0
             raise InputError(
-                f"{path}, line {event.start_mark.line + 1}: past the limit of {MAX_VALUES:,} values "
+                f"{path}, line {line + 1}: past the limit of {MAX_VALUES:,} values "
                 f"(with aliases expanded) or {MAX_DEPTH} levels; simplify the file"
             )
 
 
 def _syntax_error(path: Path, content: bytes, error: yaml.MarkedYAMLError) -> InputError:
     line = error.problem_mark.line if error.problem_mark else 0
-    if b"\t" in b"".join(content.splitlines()[line : line + 1]):
-        return InputError(f"{path}, line {line + 1}: YAML allows no tab here; use spaces")
+    for blank, name in ((b"\t", "tab"), ("\xa0".encode(), "no-break space")):
+        if blank in b"".join(content.splitlines()[max(line - 1, 0) : line + 1]):
+            return InputError(f"{path}, line {line + 1}: YAML allows no {name} here; use plain spaces")
     cause = ", ".join(filter(None, [error.context, error.problem]))
     return InputError(
         f"{path}, line {line + 1}: not valid YAML ({cause}); check the indentation, "

@@ -12,7 +12,7 @@ Shape = Literal["flat", "value", "telegraf", "kepware", "neuron", "neuron-tags"]
 PLACEHOLDER = re.compile(r"\{([^{}]+)\}")
 
 
-class Keys(Section):
+class Keys(Section, frozen=True):
     """Where things are in a message. A dot steps into an object; "" means that there is no such key."""
 
     records: str | None = None
@@ -47,7 +47,7 @@ _SHAPES: dict[Shape, tuple[Keys, str]] = {
 _TICKS = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 
 
-class TelemetrySource(Section, kw_only=True):
+class TelemetrySource(Section, frozen=True, kw_only=True):
     topic_pattern: str = msgspec.field(name="topic")
     """An MQTT filter, in which a whole level may be `{unit}` or `{tag}`."""
     plant: str

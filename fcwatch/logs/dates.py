@@ -122,6 +122,8 @@ class DateReader:
         order = proven_order(text) if spelt_out else self.order or proven_order(text)
         if order is None:
             raise AmbiguousDate(text)
+        if not spelt_out:
+            self.order = order
         year, month, day = (parts[order.index(letter)] for letter in "ymd")
         try:
             number = int(month) if month.isdigit() else _MONTHS.index(month[:3]) + 1

@@ -12,6 +12,7 @@ from fcwatch.logs.cells import is_number, is_value
 Row = Sequence[str]
 
 _BRACKETED = re.compile(r"(.*?\S)\s*(?:\[([^\[\]]*)\]|\(((?:[^()]|\([ag]\))*)\))")
+_WIDE_BRACKETS = str.maketrans("（）［］【】", "()[][]")
 _SUFFIXED = re.compile(r"(.*\S)(?: / | in |, |_| )(\S+)")
 _NO_UNIT = re.compile(
     r"|-+|1|n/?a|none|<.*>|off/on|on/off|false/true|closed/open|bool|text|units?|[ymdhs]{2,4}[-/.:].*",
@@ -39,7 +40,13 @@ def column(title: str, unit_cell: str = "") -> Column:
     >>> column("U3 (V)")
     Column(title='U3 (V)', name='U3', unit='V', suffix='')
     """
-    title = " ".join(unicodedata.normalize("NFC", title).strip("\ufeff\0").split())[:500]
+    title = " ".join(
+        unicodedata.normalize("NFC", title)
+        .translate(_WIDE_BRACKETS)
+        .strip("\ufeff\0")
+        .removeprefix("# ")
+        .split()
+    )[:500]
     unit = _bare_unit(unit_cell)
     if (match := _BRACKETED.fullmatch(title)) and not is_number(inner := match[2] or match[3] or ""):
         return Column(title, match[1], unit or _bare_unit(inner))

@@ -23,6 +23,7 @@ from fcwatch.spelling import nearest
 
 log = logging.getLogger(__name__)
 
+_NEAR = 100 * 86_400  # s; numbers that all fall this near the log as spreadsheet dates are such dates
 _HEALTHY_WORDS = ("0", "false", "no", "normal", "ok", "good", "none", "no_fault")
 _COLUMNS = {
     "start": ("start", "start time", "from", "begin"),
@@ -126,6 +127,8 @@ class Spans:
             if not (times.from_numbers(numbers) > UNIX_TIMES[0]).any():
                 if (numbers > UNIX_TIMES[0]).any():
                     return numbers.copy()
+                if not times.stated_unit() and (abs(times.from_excel(numbers) - first_time) < _NEAR).all():
+                    return times.from_excel(numbers)
                 return first_time + numbers * SECONDS[times.stated_unit() or "s"]
         seconds = times.seconds(block)
         if first_time > UNIX_TIMES[0]:  # times of day, with no date, are not guessed at

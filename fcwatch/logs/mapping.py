@@ -59,6 +59,8 @@ def missing_columns(
         for name in names[:_MISSING_LISTED]
     ]
     more = f" and {len(names) - _MISSING_LISTED} more" if len(names) > _MISSING_LISTED else ""
+    if not all(title.isascii() for title in (*spare, *names)):
+        mend += ", or give --encoding if the names are garbled"
     return InputError(f"{path}: no column {', '.join(listed)}{more}; {mend}")
 
 

@@ -42,7 +42,6 @@ class TimeColumn:
         self.unit = self.stated_unit() or layout.time_unit
         self.unit_assumed = False
         self.dates = DateReader(layout.date_order, layout.zone)
-        self._order_sought = layout.date_order is not None
 
     def stated_unit(self) -> TimeUnit | None:
         column = self._table.columns[self._index]
@@ -58,9 +57,6 @@ class TimeColumn:
             self.unit = self.unit or self._evident_unit(numbers[np.isfinite(numbers)])
             return self.from_numbers(numbers)
         texts = self._texts(block)
-        if not self._order_sought:
-            self._order_sought = True
-            self.dates.order = next(filter(None, map(proven_order, texts[:9])), None)
         try:
             return self.dates.seconds(texts)
         except AmbiguousDate as doubt:
@@ -75,9 +71,12 @@ class TimeColumn:
 
     def from_numbers(self, numbers: Floats) -> Floats:
         if self.unit == "excel":
-            return self._clock.unix(np.round((numbers - _EXCEL_1970) * DAY, 3))
+            return self.from_excel(numbers)
         scale = SECONDS[self.unit or "s"]
         return numbers * scale if scale >= 1 else numbers / round(1 / scale)
+
+    def from_excel(self, days: Floats) -> Floats:
+        return self._clock.unix(np.round((days - _EXCEL_1970) * DAY, 3))
 
     def text(self, block: Block, row: int) -> str:
         return "" if self.numeric else self._texts(block)[row]
@@ -92,7 +91,7 @@ class TimeColumn:
     def _order_further_on(self) -> DateOrder | None:
         for block in self._table.blocks([], self.textual, Losses(self._table.path)):
             days = dict.fromkeys(text.strip().partition(" ")[0] for text in self._texts(block))
-            if order := next(filter(None, map(proven_order, days)), None):
+            if order := next((order for order in map(proven_order, days) if order in ("dmy", "mdy")), None):
                 return order
         return None
 

@@ -43,8 +43,8 @@ def _choose_sheet(
         if name not in book.sheet_names:
             mend = suggestion(name, book.sheet_names) or f"; it has {book.sheet_names}"
             raise InputError(f"{path}: no sheet {name!r}{mend}")
-        return book.get_sheet_by_name(name)
-    sheets = [book.get_sheet_by_name(name) for name in book.sheet_names]
+        return book.get_sheet_by_name(name, load_merged_cells=False)
+    sheets = [book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names]
     sheets = [sheet for sheet in sheets if sheet.height > 1 and sheet.width > 1] or sheets[:1]
     if len(sheets) > 1:
         sheets = [

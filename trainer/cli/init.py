@@ -78,11 +78,11 @@ def _describe(name: str, found: Survey) -> tuple[str, str]:
 
 def _extend(name: str, found: Survey, base: Profile, pairs: tuple[str, ...]) -> tuple[str, str]:
     given = {}
-    for signal, _, column in (pair.partition("=") for pair in pairs):
-        if signal not in base.signals or not column:
-            mend = suggestion(signal, base.signals) if column else "; write SIGNAL=COLUMN"
+    for signal, _, title in (pair.partition("=") for pair in pairs):
+        if signal not in base.signals or not title:
+            mend = suggestion(signal, base.signals) if title else "; write SIGNAL=COLUMN"
             raise InputError(f"--map {signal!r}: not a signal of {base.name} with its column{mend}")
-        given[signal] = find_named(found, found.finder, column)
+        given[signal] = find_named(found, found.finder, title)
     proposed = propose(found, base, given)
     matched = {signal: found.columns[places[0]] for signal, places in proposed.items() if len(places) == 1}
     for signal, column in matched.items():

@@ -137,7 +137,7 @@ def survey(
         layout,
         time=_short_name(finder, table.columns[time], time),
         time_unit=clock.unit if clock.numeric and not clock.stated_unit() else None,
-        date_order=clock.dates.order if clock.dates.order != "ymd" else layout.date_order,
+        date_order=clock.dates.order,
         label=""
         if unlabelled
         else _short_name(finder, table.columns[texts[0]], texts[0])

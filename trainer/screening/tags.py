@@ -31,7 +31,7 @@ _SHORT_FORMS = {
     "difference": "diff delta dp error",
 }
 _WORDS = {short: word for word, forms in _SHORT_FORMS.items() for short in forms.split()}
-_PARTS = re.compile(r"(?i:h2o|ch4|h2)|[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
+_PARTS = re.compile(r"(?i:h2o|ch4|h2)|[PT](?=in|out)|[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
 
 
 def unit_of(column: Column) -> str:
