@@ -7,6 +7,7 @@ Gaussian classes, except for the fit on the simulated SOFC log.
 import json
 import statistics
 import time
+import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -83,14 +84,17 @@ def _inference(classes: int, count: int, signals: int, repeats: int) -> Comparis
     batch = rows[:BATCH].astype(np.float32)
     # One SVMClassifier node is the peer's best case: one against the rest, it would need one for each class.
     peer = SVC(C=10, gamma=1).fit(rows, codes)
-    graphs = export(ours, rows), to_onnx(peer, batch)
+    with warnings.catch_warnings(action="ignore", category=FutureWarning):  # skl2onnx reads SVC.probA_
+        graphs = export(ours, rows), to_onnx(peer, batch)
 
     def scoring(graph: Any) -> Callable[[], Any]:
         session = open_session(graph.SerializeToString())
         feed = {session.get_inputs()[0].name: batch}
         return lambda: [session.run(None, feed) for _ in range(50)]
 
-    fast, slow = (1e6 * s / (50 * BATCH) for s in alternate(*map(scoring, graphs), 3 * repeats))
+    fast, slow = (
+        1e6 * s / (50 * BATCH) for s in alternate(scoring(graphs[0]), scoring(graphs[1]), 3 * repeats)
+    )
     what = f"Inference a row, {classes} classes, {signals} features"
     note = f"support vectors: {ours[-1].support_count_} and {len(peer.support_)}"
     return Comparison(what, "skl2onnx's SVC", "µs", fast, slow, 5, note)

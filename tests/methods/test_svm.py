@@ -1,12 +1,14 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.svm import SVC
 from sklearn.utils.estimator_checks import check_estimator
 
 from tests.methods.clouds import clouds
-from trainer.methods import machine
+from trainer.methods import machine, rounds
 from trainer.methods.colony import BeeColonySearch
+from trainer.methods.kernel import lift
 from trainer.methods.pfcm import PFCM
 from trainer.methods.sampling import assign_folds, subsample
 from trainer.methods.scaling import CommonScale
@@ -50,7 +52,7 @@ def test_the_fast_fit_copes_with_a_rare_class_repeated_rows_and_a_far_origin():
 
 
 def test_the_fit_stays_exact_when_its_kernel_matrix_would_be_too_large(monkeypatch):
-    monkeypatch.setattr(machine, "_MATRIX_ROWS", 300)
+    monkeypatch.setattr(rounds, "_MATRIX_ROWS", 300)
     assert_same_as_svc(*clouds(5000, 2, apart=2, columns=3), 1, 0.05)
 
 
@@ -106,3 +108,21 @@ def test_a_single_run_is_cut_into_consecutive_stretches():
 def test_a_subsample_keeps_a_rare_class():
     codes = np.repeat([0, 1], [50_000, 10])
     assert np.bincount(codes[subsample(codes, 500, np.random.default_rng(0))]).tolist() == [499, 10]
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_the_fast_fit_meets_the_optimality_conditions_on_random_problems(seed):
+    rng = np.random.default_rng(seed)
+    rows = rng.uniform(-1, 1, (rng.integers(2000, 9000), rng.integers(1, 5)))
+    positive = np.sin(4 * rows).sum(axis=1) + rng.normal(0, rng.uniform(0, 0.6), len(rows)) > rng.uniform(
+        0, 0.9
+    )
+    C, gamma = 10 ** rng.uniform(-1, 1.5, 2)
+    found = machine.fit_machine(lift(rows), positive, C, gamma)
+    signs, alphas = 2 * positive - 1, np.zeros(len(rows))
+    alphas[found.support] = found.weights * signs[found.support]
+    margins = signs * (rbf_kernel(rows, rows[found.support], gamma) @ found.weights + found.intercept)
+    assert found.weights.sum() == pytest.approx(0, abs=1e-6)
+    assert 0 <= alphas.min() <= alphas.max() <= C * (1 + 1e-9)
+    assert margins[alphas < 0.999 * C].min() > 0.998
+    assert margins[alphas > 0].max() < 1.002

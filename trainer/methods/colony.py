@@ -79,7 +79,7 @@ def bee_colony(
         for chosen in rng.choice(count, bees - count, p=appeal / appeal.sum()):  # equation 13
             explore(chosen)
         for spent in np.flatnonzero(failures > limit):
-            point = rng.uniform(low, high)  # equation 14
+            point = low + rng.random(len(low)) * (high - low)  # equation 14
             settle(int(spent), point, objective(point))
         convergence.append(best_value)
     return Optimum(best_point, best_value, convergence)

@@ -80,7 +80,7 @@ def fit_method(
     span = (-1, 1) if method == "pfcm-abc-svm" else (0, 1)
     scaler = CommonScale() if scale == "common" else MinMaxScaler(span)
     steps = [("scale", scaler)]
-    rows = scaler.fit_transform(rows)
+    rows = np.asarray(scaler.fit_transform(rows), float)
 
     notes: dict[str, Any]
     trusted = None
@@ -104,7 +104,7 @@ def fit_method(
             components, cuts = components_for(contributions, variance_cut), []
         pca = PCA(components, svd_solver="covariance_eigh")
         steps.append(("pca", pca))
-        rows = pca.fit_transform(rows)
+        rows = np.asarray(pca.fit_transform(rows), float)
         C, gamma = choose_per_class(rows, codes, splits)
         notes = {
             "contributions": contributions.tolist(),

@@ -101,7 +101,7 @@ class OneAgainstRestSVM(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
         winners = self.class_scores(X).argmax(axis=1)
-        return np.take(self.classes_, winners)
+        return np.asarray(self.classes_[winners])
 
 
 class CalibratedSVM(OneAgainstRestSVM):

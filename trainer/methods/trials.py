@@ -7,8 +7,8 @@ from numpy.typing import ArrayLike
 
 from fcwatch.arrays import Floats, Ints
 from trainer.methods.kernel import Reals, exponentiate, squared_distances
-from trainer.methods.machine import solve
 from trainer.methods.sampling import assign_folds, subsample, training_rows
+from trainer.methods.solver import solve
 from trainer.methods.svm import contested
 
 # Among near-equal candidates the cheaper one wins: a tenth of the rows as support vectors costs 0.1 point.
