@@ -62,6 +62,7 @@ class Control:
             f"fcwatch-{self._agent}",
             will=aiomqtt.Will(topic, farewell.payload, qos=1, retain=True),
             max_queued_incoming_messages=MAX_INCOMING,
+            max_inflight_messages=0,  # the outbox sets the pace; a command must not age in paho's queue
         ) as client:
             try:
                 await asyncio.gather(self._catch_up(client))  # `publish` says why it is gathered

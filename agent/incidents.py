@@ -19,7 +19,7 @@ from fcwatch.messages import Alarm
 from fcwatch.profile import Profile
 
 FOLDER_NAME = "incidents"
-MIN_BEFORE, MAX_BEFORE = 450, 6_000  # samples kept ahead of a raise
+MIN_BEFORE, MAX_BEFORE = 400, 6_000  # samples kept ahead of a raise
 MAX_WAITING = 500  # incidents in memory, should the disk fall behind
 
 
@@ -49,7 +49,7 @@ class Recorder:
     def __init__(self, profile: Profile) -> None:
         longest = max((profile.window or 0, *profile.long_windows))
         hold = max((rule.raise_after or 0 for rule in profile.alarms.values()), default=0)
-        self._before = min(max(round((1.5 * longest + hold) / profile.period), MIN_BEFORE), MAX_BEFORE)
+        self._before = min(max(round((4 / 3 * longest + hold) / profile.period), MIN_BEFORE), MAX_BEFORE)
         self._columns = ("time (s)", *profile.signals)
         self._layout = np.dtype([("time", "<f8"), ("signals", "<f4", (len(profile.signals),))])
         self._pack = struct.Struct(f"<d{len(profile.signals)}f").pack

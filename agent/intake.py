@@ -9,6 +9,8 @@ memory here stays bounded.
 import asyncio
 import errno
 import io
+import socket
+import sys
 import time
 from collections import deque
 from collections.abc import Awaitable, Callable, Sequence
@@ -24,7 +26,7 @@ from fcwatch.broker import KEEPALIVE, Broker
 PAUSE = 0.014  # seconds; 1,000 messages a second then stay inside the window
 WINDOW = 20  # mosquitto's default max_inflight_messages
 BURST_GRACE, MAX_BURST_GRACE = 0.005, 0.2  # seconds without a pause that each full window earns, and in all
-SLICE = 0.005  # seconds of draining before the event loop gets a turn
+SLICE_BYTES = 64 * 1024  # read before the event loop gets a turn
 CHUNK = 32 * 1024  # bytes; more than a TLS record, so that none is left half read
 MAX_UNSENT = 8 * 2**20  # bytes; a broker that leaves this much unread has hung
 PROBE_EVERY = 1.0  # seconds
@@ -36,6 +38,12 @@ def refused_subscription() -> MqttError:
     return error
 
 
+def _hasten_ack(sock: Any) -> None:
+    """mosquitto holds back all but its first small packet until TCP acknowledges that one (Nagle)."""
+    if sys.platform == "linux":
+        sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
+
+
 class _Buffers:
     """paho reads a packet in three system calls and acknowledges it in a fourth; this makes two a batch.
 
@@ -44,6 +52,7 @@ class _Buffers:
 
     def __init__(self, client: paho.Client) -> None:
         self.dry = False
+        self.bytes_read = 0
         self.failure: OSError | None = None
         self._client = client
         self._inbox = io.BytesIO()
@@ -67,13 +76,16 @@ class _Buffers:
         if data := self._inbox.read(size):
             return data
         try:
-            self._inbox = io.BytesIO(self._recv(CHUNK))
+            chunk = self._recv(CHUNK)
+            _hasten_ack(self._client.socket())
         except BlockingIOError:
             self.dry = True
             raise
         except OSError as error:
             self.failure = error
             raise
+        self.bytes_read += len(chunk)
+        self._inbox = io.BytesIO(chunk)
         return self._inbox.read(size)
 
     def _write(self, packet: bytes) -> int:
@@ -98,7 +110,7 @@ class Intake:
         self._drained = drained
         self._subscribed = subscribed
         self._client: paho.Client | None = None
-        self._busy = False
+        self._batch: list[tuple[str, bytes, bool]] = []
         self._filters: set[str] = set()
         self._refusal: MqttError | None = None
         self._wake = asyncio.Event()
@@ -152,10 +164,13 @@ class Intake:
         loop, sock = asyncio.get_running_loop(), client.socket()
         assert sock
         descriptor, started = sock.fileno(), time.monotonic()
-        burst_until = 0.0
+        burst_until, paused = 0.0, False
         while True:
             self._wake.clear()
-            self._drain(client, buffers)
+            batch = self._drain(client, buffers)
+            buffers.flush()  # first, so that the broker sends more while we work
+            for topic, payload, retained in batch:
+                self._receive(topic, payload, retained)
             await self._drained()
             self.batches += 1
             now = time.monotonic()
@@ -167,9 +182,11 @@ class Intake:
             if self._unpaused >= WINDOW:
                 burst_until = min(max(burst_until, now) + BURST_GRACE, now + MAX_BURST_GRACE)
                 self._unpaused = 0
+            # A pause that yields a lone message may have a distant broker holding the rest back.
+            paused = buffers.dry and now > burst_until and len(batch) > (1 if paused else 0)
             if not buffers.dry:
                 await asyncio.sleep(0)
-            elif self._busy and now > burst_until:
+            elif paused:
                 self._unpaused = 0
                 await asyncio.sleep(PAUSE)
             else:
@@ -179,12 +196,13 @@ class Intake:
                 finally:
                     loop.remove_reader(descriptor)
 
-    def _drain(self, client: paho.Client, buffers: _Buffers) -> None:
-        buffers.dry = self._busy = False
-        deadline = time.monotonic() + SLICE
-        while not buffers.dry and time.monotonic() < deadline:
+    def _drain(self, client: paho.Client, buffers: _Buffers) -> list[tuple[str, bytes, bool]]:
+        buffers.dry, self._batch = False, []
+        enough = buffers.bytes_read + SLICE_BYTES
+        while not buffers.dry and buffers.bytes_read < enough:
             if client.loop_read() or self._refusal:
                 raise self._refusal or buffers.failure or ConnectionResetError()
+        return self._batch
 
     def _look_after(self, client: paho.Client, now: float, started: float) -> None:
         self._probed = now
@@ -219,9 +237,8 @@ class Intake:
         if topic == self._probe_topic:
             self._on_probe(bytes(message.payload))
             return
-        self._busy = True
         self._unpaused += message.qos
-        self._receive(topic, bytes(message.payload), message.retain)
+        self._batch.append((topic, bytes(message.payload), message.retain))
 
     def _on_probe(self, payload: bytes) -> None:
         with suppress(ValueError):

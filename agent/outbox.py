@@ -16,7 +16,7 @@ from agent.journal import Entry, Forgotten, Journal, UnitRecord, key_of
 from fcwatch.messages import Alarm, Command
 from fcwatch.topics import Topics
 
-BATCH = 50  # publications in flight at once
+BATCH, FLIGHTS = 40, 4  # publications sent together, and such batches awaiting acknowledgement
 FULL = 5_000  # beyond this, whatever feeds the outbox waits
 DISK_PATIENCE = 5.0  # seconds that an alarm waits for a disk that hangs
 RETRY = 5.0  # seconds between tries of a disk that fails
@@ -65,6 +65,7 @@ class Outbox:
         self._disk = ThreadPoolExecutor(1, "journal")
         self._writing: asyncio.Future[None] | None = None
         self._written_at = 0.0
+        self._flying = 0  # items at the head of `_ready` that are sent, but not acknowledged
 
     def __len__(self) -> int:
         return len(self._fresh) + len(self._committing) + len(self._ready)
@@ -131,7 +132,7 @@ class Outbox:
 
     async def deliver(
         self, client: aiomqtt.Client, served: Container[str], preface: Callable[[], list[Publication]]
-    ) -> NoReturn:
+    ) -> None:
         """Publish the state that was delivered before, in case the broker lost it, and then each change."""
         state = [
             alarm for key, alarms in self._retained.items() if key in served for alarm in alarms.values()
@@ -139,16 +140,28 @@ class Outbox:
         state.sort(key=lambda alarm: alarm.sequence)
         for start in range(0, len(state), BATCH):
             await publish(client, map(self._alarm, state[start : start + BATCH]))
-        while True:
-            self._to_send.clear()
-            while batch := list(islice(self._ready, BATCH)):
+        # An alarm does not wait for the acknowledgement of the one before, which a broker may delay.
+        flights: asyncio.Queue[tuple[asyncio.Task[None], int]] = asyncio.Queue(FLIGHTS)
+        self._flying = 0
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(self._confirm(flights))
+            while True:
+                while not (batch := list(islice(self._ready, self._flying, self._flying + BATCH))):
+                    self._to_send.clear()
+                    await self._to_send.wait()
                 now = time.monotonic()
                 fresh = [out for item in batch if item.deadline > now for out in self._expand(item.content)]
-                await publish(client, [*preface(), *fresh])
-                for _ in batch:
-                    self._note_delivery(self._ready.popleft().content)
-                self._moved.set()
-            await self._to_send.wait()
+                self._flying += len(batch)
+                await flights.put((tasks.create_task(publish(client, [*preface(), *fresh])), len(batch)))
+
+    async def _confirm(self, flights: asyncio.Queue[tuple[asyncio.Task[None], int]]) -> NoReturn:
+        while True:
+            flight, count = await flights.get()
+            await flight
+            for _ in range(count):
+                self._note_delivery(self._ready.popleft().content)
+            self._flying -= count
+            self._moved.set()
 
     async def close(self) -> None:
         await self._write([item.content for item in self._fresh if isinstance(item.content, Entry)])

@@ -15,6 +15,7 @@ from agent.telemetry.samples import Rejected, Row, Samples
 from agent.unit import Unit
 from fcwatch.messages import Progress, Source
 from fcwatch.model import Model, Network
+from fcwatch.text import harmless
 
 LOG_EVERY = 10.0  # seconds between lines about rejected messages
 ASSEMBLY = 5.0  # seconds that a sample may take to be put together from several messages
@@ -103,7 +104,7 @@ class Router:
             log.warning(
                 "rejected a message on %r: %s (%d in all)",
                 topic[:200],
-                repr(reason[:300])[1:-1],
+                harmless(reason[:300]),
                 self.rejected,
             )
 

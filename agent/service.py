@@ -26,6 +26,7 @@ from agent.unit import Shared
 from fcwatch.broker import reconnecting
 from fcwatch.errors import InputError
 from fcwatch.messages import Status
+from fcwatch.text import harmless
 
 STEP = 0.024  # seconds between steps of the monitor, each of which has a fixed cost
 TICK = 0.5  # seconds
@@ -109,6 +110,10 @@ class Service:
     def _on_subscribed(self) -> None:
         self._intake_problem = None
         self._diagnoses.start_over()
+        setup = self._shared.setup
+        log.info(
+            "%s is online at %s, serving %s", setup.agent, setup.broker.url, ", ".join(setup.plant_names)
+        )
         self._control.report()
 
     def _on_intake_failure(self, failure: str) -> None:
@@ -144,7 +149,7 @@ class Service:
                 self._fleet.revision,
             )
             if state != known:
-                self._tell(state[:2], known[:2])
+                self._tell(state[0], state[1], known[1])
                 known = state
             # The wake-up below makes a batch even with no data, so a count that stands still is a hang.
             if self._intake.batches != batches or not state[0]:
@@ -153,16 +158,11 @@ class Service:
             self._intake.wake()
             await asyncio.sleep(TICK)
 
-    def _tell(self, state: tuple[bool, list[str]], before: tuple[bool, list[str]]) -> None:
-        (online, problems), setup = state, self._shared.setup
-        if online and not before[0]:
-            log.info(
-                "%s is online at %s, serving %s", setup.agent, setup.broker.url, ", ".join(setup.plant_names)
-            )
+    def _tell(self, online: bool, problems: list[str], known: list[str]) -> None:
         for problem in problems:
-            if problem not in before[1] and problem != self._intake_problem:
-                log.warning("%s", problem)
-        notify(f"STATUS={'; '.join(['online' if online else 'waiting for the broker', *problems])}")
+            if problem not in known and problem != self._intake_problem:
+                log.warning("%s", harmless(problem))
+        notify("STATUS=" + harmless("; ".join(["online" if online else "waiting for the broker", *problems])))
         if self._intake.online:
             self._control.report()
 

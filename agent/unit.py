@@ -121,10 +121,12 @@ class Unit:
             self._mitigate(self.mitigation, now)
 
     def is_silent(self, now: Now) -> bool:
+        quiet = now.steady - self.heard
+        if self.finished or quiet <= (self._patience or MIN_PATIENCE):
+            return False
         # A publisher of batches is quiet for a whole batch.
         samples = max(PATIENCE_PERIODS, 2 * self._batch if self.board.source == "live" else 0)
-        patience = self._patience or max(MIN_PATIENCE, samples * self.model.profile.period)
-        return now.steady - self.heard > patience and not self.finished
+        return self._patience is not None or quiet > samples * self.model.profile.period
 
     def diagnosis(self, now: Now) -> Diagnosis:
         silent, shelf = self.is_silent(now), self.board.shelves.get(WHOLE_UNIT)

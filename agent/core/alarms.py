@@ -1,7 +1,8 @@
 """One unit's alarms: findings and operators' requests go in, alarm messages come out."""
 
+import dataclasses
+import math
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
@@ -33,7 +34,7 @@ class Shelf(NamedTuple):
     """On the monotonic clock."""
 
 
-@dataclass
+@dataclasses.dataclass
 class Numbering:
     """Numbers the changes of all units. `origin` keeps ids unique even if a count is ever repeated."""
 
@@ -83,6 +84,8 @@ class AlarmBoard:
 
     def apply(self, finding: Finding) -> Alarm | None:
         """The message that a finding causes, if it changes anything."""
+        if not math.isfinite(finding.confidence):  # JSON would hold null, which no reader of alarms takes
+            finding = dataclasses.replace(finding, confidence=0.0)
         old = self.alarms.get(finding.alarm)
         seen: dict[str, Any] = {"time": finding.time, "confidence": finding.confidence}
         if old is None or not is_present(old):
