@@ -24,12 +24,22 @@ class Case:
     healthy_run: "Case | None" = None
     """Calibrates this run's unit. Runs without one are of the unit that the baseline describes."""
     faint: Flags | None = None
-    """Rows whose fault is real but still too small to learn from."""
+    """Rows whose label is true but does not show yet, and so teaches nothing."""
 
-    def part(self, start: int, end: int) -> "Case":
-        rows = slice(start, end)
-        faint = None if self.faint is None else self.faint[rows]
-        return Case(self.name, self.times[rows], self.values[rows], self.labels[rows], self.healthy_run, faint)
+
+Calibrations = dict[Case | None, Calibration | None]
+
+
+@dataclass(frozen=True)
+class Studies:
+    """Experiments on one nominal unit that only a simulator allows: one cause at a time, with little noise."""
+
+    healthy: list[Case]
+    drifting: list[Case]
+    faulty: list[list[Case]]
+    """For each fault, runs that have it throughout, at one size."""
+    noisy: list[Case]
+    """Healthy, with the usual noise."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +49,7 @@ class Split:
     """Chooses thresholds and holds."""
     test: list[Case]
     """Gives the reported scores, and nothing else."""
+    studies: Studies | None = None
 
 
 @dataclass(frozen=True)
@@ -50,6 +61,8 @@ class Passage:
     labels: Labels
     clear: Flags
     """The shortest window lies wholly within one label."""
+    certain: Flags
+    """The label is known, and not faint."""
     age: Floats
     """Hops since the label last changed."""
 
@@ -63,13 +76,13 @@ def passages(extractor: Extractor, case: Case, calibration: Calibration | None =
         labels = case.labels[ends]
         changed = np.append(False, labels[1:] != labels[:-1])
         age = since(changed[None], np.array([10**9]))[0]
-        clear = (age >= profile.window_hops - 1) & (labels != "")
-        yield Passage(blocks, memory, labels, clear if case.faint is None else clear & ~case.faint[ends], age)
+        certain = (labels != "") & (True if case.faint is None else ~case.faint[ends])
+        yield Passage(blocks, memory, labels, certain & (age >= profile.window_hops - 1), certain, age)
 
 
-def calibrate_units(extractor: Extractor, cases: list[Case]) -> tuple[dict[Case | None, Calibration | None], Floats]:
+def calibrate_units(extractor: Extractor, cases: list[Case]) -> tuple[Calibrations, Floats]:
     """A calibration for each healthy run that the cases name, and each such unit's mean residuals."""
-    calibrations: dict[Case | None, Calibration | None] = {None: None}
+    calibrations: Calibrations = {None: None}
     offsets = []
     for run in (case.healthy_run for case in cases):
         if run is not None and run not in calibrations:

@@ -99,9 +99,17 @@ class Scorer:
             label, span = str(labels[start]), times[start:end]
             if not label:
                 continue
-            answer = label if label in (*model.card.classes, STOPPED) else HEALTHY if label in self._quiet else ANOMALY
+            answer = (
+                label
+                if label in (*model.card.classes, STOPPED)
+                else HEALTHY
+                if label in self._quiet
+                else ANOMALY
+            )
             counted = (span >= span[0] + self._grace * (start > 0)) & (np.arange(start, end) >= first_verdict)
-            for diagnosis, rows in zip(*np.unique(outcome.diagnoses[start:end][counted], return_counts=True), strict=True):
+            for diagnosis, rows in zip(
+                *np.unique(outcome.diagnoses[start:end][counted], return_counts=True), strict=True
+            ):
                 self._confusion[answer, str(diagnosis)] += int(rows)
             raised = [f for f in findings if f.active and span[0] <= f.time <= span[-1]]
             if label in self._quiet:
@@ -121,12 +129,15 @@ class Scorer:
         for label, row in confusion.items():
             right, rows = row.get(label, 0), sum(row.values())
             claimed = sum(other.get(label, 0) for other in confusion.values())
-            classes[label] = ClassScore(right / max(claimed, 1), right / rows, 2 * right / (claimed + rows), rows)
+            classes[label] = ClassScore(
+                right / max(claimed, 1), right / rows, 2 * right / (claimed + rows), rows
+            )
         delays = [episode.delay for episode in self._episodes if episode.delay is not None]
         days = self._quiet_seconds / _DAY
         return Scores(
             runs=self._runs,
-            accuracy=sum(self._confusion[label, label] for label in classes) / max(self._confusion.total(), 1),
+            accuracy=sum(self._confusion[label, label] for label in classes)
+            / max(self._confusion.total(), 1),
             macro_f1=sum(score.f1 for score in classes.values()) / max(len(classes), 1),
             classes=classes,
             confusion=confusion,
@@ -140,7 +151,9 @@ class Scorer:
         )
 
 
-def _episode(run: str, fault: str, answer: str, onset: float, findings: list[Finding], raised: list[Finding]) -> Episode:
+def _episode(
+    run: str, fault: str, answer: str, onset: float, findings: list[Finding], raised: list[Finding]
+) -> Episode:
     earlier = [finding for finding in findings if finding.alarm == answer and finding.time < onset]
     if earlier and earlier[-1].active:
         return Episode(run, fault, onset, True, 0.0, answer, True)

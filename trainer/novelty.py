@@ -33,7 +33,9 @@ class Envelopes:
 def fit_envelopes(rows: Floats, labels: Labels, classes: Sequence[str], blur: Floats, seed: int) -> Envelopes:
     """`blur` is each feature's least spread, so that no Gaussian is thinner than noise."""
     width = rows.shape[1]
-    counts = [np.clip((labels == name).sum() // (_ROWS_A_FEATURE * width), 1, _MOST_GAUSSIANS) for name in classes]
+    counts = [
+        np.clip((labels == name).sum() // (_ROWS_A_FEATURE * width), 1, _MOST_GAUSSIANS) for name in classes
+    ]
     centres, roots = [], []
     for name, count in zip(classes, counts, strict=True):
         own = np.random.default_rng(seed).permutation(rows[labels == name])[:_MOST_ROWS] / blur
@@ -49,8 +51,8 @@ def fit_envelopes(rows: Floats, labels: Labels, classes: Sequence[str], blur: Fl
     return Envelopes(np.array(centres), np.array(roots))
 
 
-def add_novelty(model: onnx.ModelProto, envelopes: Envelopes) -> None:
-    """Give a classifier's graph its `novelty` output."""
+def add_novelty(model: onnx.ModelProto, envelopes: Envelopes, skipped: int) -> None:
+    """Give a classifier's graph its `novelty` output, and `skipped` more features, in front, for that alone."""
     classes, gaussians, width = envelopes.centres.shape
     middle = envelopes.centres.mean(axis=(0, 1))  # centred first, for single precision
     constants = {
@@ -59,8 +61,19 @@ def add_novelty(model: onnx.ModelProto, envelopes: Envelopes) -> None:
         "novelty_shift": -((envelopes.centres - middle)[:, :, None] @ envelopes.roots).ravel(),
     }
     graph = model.graph
-    graph.initializer.extend(numpy_helper.from_array(value.astype(np.float32), name) for name, value in constants.items())
-    graph.initializer.append(numpy_helper.from_array(np.array([-1, classes, gaussians, width]), "novelty_shape"))
+    graph.initializer.extend(
+        numpy_helper.from_array(value.astype(np.float32), name) for name, value in constants.items()
+    )
+    graph.initializer.append(
+        numpy_helper.from_array(np.array([-1, classes, gaussians, width]), "novelty_shape")
+    )
+    graph.input[0].type.tensor_type.shape.dim[1].dim_value = width
+    for node in graph.node:
+        node.input[:] = ["classified" if name == "features" else name for name in node.input]
+    graph.initializer.append(numpy_helper.from_array(np.arange(skipped, width), "classified_columns"))
+    graph.node.insert(
+        0, helper.make_node("Gather", ["features", "classified_columns"], ["classified"], axis=1)
+    )
     graph.node.extend(
         [
             helper.make_node("Sub", ["features", "novelty_middle"], ["novelty_centred"]),

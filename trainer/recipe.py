@@ -1,5 +1,6 @@
 """Learns the feature recipe: sensor limits, the healthy baseline, and each window's whitening."""
 
+import math
 from itertools import combinations_with_replacement
 
 import numpy as np
@@ -12,18 +13,28 @@ from fcwatch.features.learning import running_stretches, sensor_limits
 from fcwatch.features.recipe import BaselineFit, Kind, Recipe
 from fcwatch.features.windows import Windows
 from fcwatch.profile import HEALTHY, Profile
-from trainer.cases import Case, Passage, calibrate_units, passages
+from trainer.cases import Case, Passage, Studies, calibrate_units, passages
+from trainer.signatures import fit_signatures
 
+# Degree and knots, from the plainest baseline up. Knots follow a bend, as where a compressor's map ends.
+_SHAPES: list[tuple[int, list[float]]] = [
+    (0, []),
+    (1, []),
+    (2, []),
+    (3, []),
+    (3, [k / 7 for k in range(-6, 7)]),
+]
 _MOST_TERMS = 400
 _MOST_BLOCKS = 60_000
 _LEAST_WINDOWS = 10
 _LARGEST_DRIFT = 0.999  # caps the autocorrelation, and so the allowance for a wandering signal
 
 
-def fit_recipe(profile: Profile, cases: list[Case], kind: Kind) -> Recipe:
+def fit_recipe(profile: Profile, cases: list[Case], kind: Kind, studies: Studies | None) -> Recipe:
     recipe = _blank_recipe(profile, cases, kind)
     extractor = Extractor(profile, recipe)
-    own = [part for case in cases if case.healthy_run is None for part in passages(extractor, case)]
+    nominal = studies.healthy if studies else [case for case in cases if case.healthy_run is None]
+    own = [part for case in nominal for part in passages(extractor, case)]
     recipe = replace(recipe, baseline=_fit_baseline(profile, recipe, own))
 
     extractor = Extractor(profile, recipe)
@@ -31,8 +42,10 @@ def fit_recipe(profile: Profile, cases: list[Case], kind: Kind) -> Recipe:
     single, well, windowed = [], [], []
     for case in cases:
         for part in passages(extractor, case, calibrations[case.healthy_run]):
-            residuals = extractor.residuals(part.blocks, part.memory)[1]
-            means, coverage = extractor.windows.means(residuals, part.blocks.weights, part.memory)
+            residuals = extractor.residuals(part.blocks, part.memory)[2]
+            means, coverage = extractor.windows.means(
+                *extractor.windows.sums(residuals, part.blocks.weights, part.memory)
+            )
             good = (part.blocks.weights[0] > 0) & part.blocks.usable[0].all(axis=1)
             healthy = (part.labels == HEALTHY) & part.clear
             single.append(residuals[0, good])
@@ -63,6 +76,7 @@ def fit_recipe(profile: Profile, cases: list[Case], kind: Kind) -> Recipe:
         baseline=replace(recipe.baseline, covariance=covariance.tolist()),
         whitening=[matrix.tolist() for matrix in whitening],
         spread=spreads[0].tolist(),
+        signatures=fit_signatures(extractor, studies) if studies and kind == "residual" else None,
     )
 
 
@@ -78,7 +92,9 @@ def _blank_recipe(profile: Profile, cases: list[Case], kind: Kind) -> Recipe:
     readings = np.concatenate(stretches)
     for name, column in zip(profile.signals, readings.T, strict=True):
         if np.isnan(column).all():
-            raise InputError(f"{cases[0].name}: {name} has no valid healthy reading; take it out of the profile")
+            raise InputError(
+                f"{cases[0].name}: {name} has no valid healthy reading; take it out of the profile"
+            )
     inputs = readings[:, [signal.input for signal in profile.signals.values()]]
     low, high = np.nanquantile(inputs, [1e-4, 1 - 1e-4], axis=0) if inputs.size else np.zeros((2, 0))
     outputs = readings.shape[1] - inputs.shape[1]
@@ -113,11 +129,12 @@ def _fit_baseline(profile: Profile, recipe: Recipe, parts: list[Passage]) -> Bas
         raise InputError("no healthy stretch has every signal working; check the profile's period and ranges")
     inputs, held_out = len(recipe.baseline.low), np.arange(len(known)) * 8 // len(known) % 4 == 3
     best, least = recipe.baseline, np.inf
-    for degree in range(4 if inputs else 1):
-        if degree > 1 and (known.shape[1] + 1) ** degree > _MOST_TERMS * degree * (degree - 1):
-            break
+    for degree, knots in _SHAPES if inputs else _SHAPES[:1]:
+        size = math.comb(known.shape[1] + degree, degree) + known.shape[1] * len(knots)
+        if degree > 1 and size > min(_MOST_TERMS, len(known) / 20):
+            continue
         terms, calibrated = _terms(inputs, known.shape[1], degree)
-        fit = replace(recipe.baseline, terms=terms, calibrated_terms=calibrated)
+        fit = replace(recipe.baseline, terms=terms, calibrated_terms=calibrated, knots=knots)
         design = Extractor(profile, replace(recipe, baseline=fit)).baseline.terms(known)
         misses = wanted[held_out] - design[held_out] @ _ridge(design[~held_out], wanted[~held_out])
         error = np.log((misses**2).sum(axis=0) + 1e-30).mean()

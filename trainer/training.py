@@ -10,12 +10,11 @@ from msgspec.structs import replace
 from fcwatch.arrays import Floats, Labels
 from fcwatch.errors import InputError
 from fcwatch.features.extractor import Extractor
-from fcwatch.features.recipe import Calibration
 from fcwatch.inference import open_session
 from fcwatch.model import CARD_KEY, Card, Model, Network, Probes, parse_model, with_metadata
 from fcwatch.profile import ANOMALY, HEALTHY, STOPPED, AlarmSettings, Method, Profile
 from fcwatch.progress import progress_bar
-from trainer.cases import Case, Split, calibrate_units, passages
+from trainer.cases import Calibrations, Case, Split, calibrate_units, passages
 from trainer.evaluation import Scorer, Scores
 from trainer.methods import Details, fit_method
 from trainer.methods.export import export
@@ -25,6 +24,7 @@ from trainer.tuning import Judged, rule_settings, tune
 
 _MOST_ROWS = 6000  # of a fault; a state gets three times as many, as false alarms hide in its tails
 _ONSET_WEIGHT = 4  # how much likelier a row soon after an onset is to be taken
+_VISIBLE = 3.5  # standard deviations
 _PROBES = 8
 _SUPPORT_VECTORS = 2500
 
@@ -32,8 +32,6 @@ _SUPPORT_VECTORS = 2500
 # below which the alarm clears.
 HEALTHY_ONLY_THRESHOLD = 5.0
 HEALTHY_ONLY_RELEASE = 0.5
-
-Calibrations = dict[Case | None, Calibration | None]
 
 
 @dataclass(frozen=True)
@@ -57,7 +55,7 @@ def train_model(
     named = {str(label) for case in split.training for label in np.unique(case.labels)} - {"", STOPPED}
     kind: Any = "healthy-only" if named == {HEALTHY} else "raw" if raw else "residual"
     with progress_bar("Training", 5, "steps") as bar:
-        recipe = fit_recipe(profile, split.training, kind)
+        recipe = fit_recipe(profile, split.training, kind, split.studies)
         extractor = Extractor(profile, recipe)
         calibrations, offsets = calibrate_units(extractor, [*split.training, *split.validation, *split.test])
         rows, labels, groups = _teaching_rows(extractor, split.training, calibrations, seed)
@@ -68,7 +66,7 @@ def train_model(
         else:
             fitted = fit_method(
                 method or profile.method,
-                rows,
+                rows[:, extractor.first_classified :],
                 labels,
                 groups if len(split.training) > 2 else None,
                 seed=seed,
@@ -76,9 +74,9 @@ def train_model(
                 support_budget=_SUPPORT_VECTORS,
             )
             details, classes = fitted.details, tuple(map(str, fitted.pipeline.classes_))
-            graph = export(fitted.pipeline, rows)
+            graph = export(fitted.pipeline, rows[:, extractor.first_classified :])
             blur = 0.2 * rows[labels == HEALTHY].std(axis=0) + 1e-3 * rows.std(axis=0) + 1e-9
-            add_novelty(graph, fit_envelopes(rows, labels, classes, blur, seed))
+            add_novelty(graph, fit_envelopes(rows, labels, classes, blur, seed), extractor.first_classified)
         bar.update(2)
 
         content = graph.SerializeToString()
@@ -114,7 +112,12 @@ def _teaching_rows(
     for run, case in enumerate(cases):
         for part in passages(extractor, case, calibrations[case.healthy_run]):
             features = extractor.features(part.blocks, part.memory)
-            good = features.ready[0] & part.clear & (part.labels != STOPPED)
+            shows = part.clear
+            if features.strength is not None:  # a fault that is lost in the noise would blur the border
+                shows = np.where(
+                    part.labels == HEALTHY, shows, part.certain & (features.strength[0] > _VISIBLE)
+                )
+            good = features.ready[0] & shows & (part.labels != STOPPED)
             recent = part.age[good] < 4 * extractor.profile.window_hops
             parts.append((features.rows[0, good], part.labels[good], np.full(good.sum(), run), recent))
     rows, labels, runs, recent = (np.concatenate(column) for column in zip(*parts, strict=True))
@@ -137,7 +140,9 @@ def _with_settings(network: Network, cases: list[Case], calibrations: Calibratio
     if card.recipe.kind == "healthy-only":
         window = profile.window_hops * profile.hop_seconds
         anomaly = AlarmSettings(raise_after=window, clear_after=window, threshold=HEALTHY_ONLY_THRESHOLD)
-        return replace(card, settings={ANOMALY: anomaly} | rule_settings(profile), release=HEALTHY_ONLY_RELEASE)
+        return replace(
+            card, settings={ANOMALY: anomaly} | rule_settings(profile), release=HEALTHY_ONLY_RELEASE
+        )
     stretches = []
     for case in cases:
         for part in passages(network.extractor, case, calibrations[case.healthy_run]):
@@ -149,7 +154,7 @@ def _with_settings(network: Network, cases: list[Case], calibrations: Calibratio
             stretches.append(
                 Judged(
                     labels=part.labels,
-                    teaching=ready & part.clear & known,
+                    teaching=ready & part.certain & known,
                     quiet=np.isin(part.labels, profile.states),
                     best=np.where(ready, np.array(card.classes)[best], ""),
                     chance=probabilities[index, best],

@@ -15,7 +15,7 @@ from fcwatch.profile import (
     Profile,
 )
 
-_PROBABILITIES = (0.5, 0.7, 0.8, 0.9, 0.95, 0.98)
+_PROBABILITIES = (0.5, 0.7, 0.8, 0.9, 0.95, 0.98, 0.99, 0.997)
 _NOVELTIES = 1.05 ** np.arange(2, 80)
 _HOLD_MARGIN = 1.5  # times the longest false run in validation
 
@@ -51,7 +51,9 @@ def rule_settings(profile: Profile) -> dict[str, AlarmSettings]:
         NO_DATA: AlarmSettings(raise_after=max(2 * warm_up, 20 * window), clear_after=window),
     }
     if profile.water_to_carbon:
-        settings[LOW_WATER_TO_CARBON] = AlarmSettings(raise_after=3 * window, clear_after=6 * window, threshold=2.0)
+        settings[LOW_WATER_TO_CARBON] = AlarmSettings(
+            raise_after=3 * window, clear_after=6 * window, threshold=2.0
+        )
     return settings
 
 
@@ -63,7 +65,9 @@ def tune(profile: Profile, classes: tuple[str, ...], stretches: list[Judged]) ->
         return max(_count((part.novelty > limit) & part.teaching).max() for part in stretches)
 
     novelty = next((float(limit) for limit in _NOVELTIES if strangest(limit) <= patience / 2), _NOVELTIES[-1])
-    settings = {ANOMALY: AlarmSettings(raise_after=patience * hop, clear_after=5 * window * hop, threshold=novelty)}
+    settings = {
+        ANOMALY: AlarmSettings(raise_after=patience * hop, clear_after=5 * window * hop, threshold=novelty)
+    }
     for fault in classes:
         if fault not in profile.states:
             # A false shutdown costs days, so it takes more than one window's evidence.
@@ -71,7 +75,9 @@ def tune(profile: Profile, classes: tuple[str, ...], stretches: list[Judged]) ->
             _, hold, threshold = min(
                 _try(fault, threshold, novelty, least, 10 * window, stretches) for threshold in _PROBABILITIES
             )
-            settings[fault] = AlarmSettings(raise_after=hold * hop, clear_after=5 * window * hop, threshold=threshold)
+            settings[fault] = AlarmSettings(
+                raise_after=hold * hop, clear_after=5 * window * hop, threshold=threshold
+            )
     return settings | rule_settings(profile)
 
 
@@ -79,7 +85,9 @@ def _try(
     fault: str, threshold: float, novelty: float, least: int, most: int, stretches: list[Judged]
 ) -> tuple[float, int, float]:
     """The mean delay in hops, the hold that this threshold needs, and the threshold."""
-    shown = [(part.best == fault) & (part.chance >= threshold) & (part.novelty <= novelty) for part in stretches]
+    shown = [
+        (part.best == fault) & (part.chance >= threshold) & (part.novelty <= novelty) for part in stretches
+    ]
     quiet, confused = [0.0], [0.0]
     for part, flags in zip(stretches, shown, strict=True):
         wrong = flags & part.teaching & ~np.maximum.accumulate(part.labels == fault)

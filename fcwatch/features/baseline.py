@@ -19,6 +19,7 @@ class Baseline:
         self._lagged = np.tile(np.arange(self._count), len(profile.lags))
         self._factors = np.array(fit.terms).T.copy()
         self._cubic = bool(self._factors[2].any())
+        self._knots = np.array(fit.knots)[:, None]
         self._coefficients = np.array(fit.coefficients)
         self._calibrated = fit.calibrated_terms
         self._covariance = np.array(fit.covariance)
@@ -45,10 +46,12 @@ class Baseline:
         terms = factors[self._factors[0]] * factors[self._factors[1]]
         if self._cubic:
             terms *= factors[self._factors[2]]
+        if len(self._knots):
+            bends = np.maximum(factors[1:].reshape(len(factors) - 1, 1, -1) - self._knots, 0)
+            terms = np.concatenate([terms, bends.reshape(-1, *terms.shape[1:])])
         return np.moveaxis(terms, 0, -1)
 
-    def predict(self, variables: Floats, correction: Floats) -> Floats:
-        terms = self.terms(variables)
+    def predict(self, terms: Floats, correction: Floats) -> Floats:
         return terms @ self._coefficients + terms[..., : self._calibrated] @ correction
 
     def stand_in(self, residuals: Floats, usable: Flags) -> None:

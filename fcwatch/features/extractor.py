@@ -8,6 +8,7 @@ from fcwatch.arrays import Flags, Floats, Ints
 from fcwatch.features.baseline import Baseline
 from fcwatch.features.recipe import Calibration, Memory, Recipe
 from fcwatch.features.sensors import NEVER, STUCK, SensorScreen
+from fcwatch.features.signatures import Signatures, standings, unrest
 from fcwatch.features.streams import by_block, since
 from fcwatch.features.windows import Windows, compress
 from fcwatch.profile import Profile
@@ -43,6 +44,8 @@ class Features:
     """Each output's mean difference from that, over the shortest window."""
     outside: Flags
     """Each input that is beyond its trained range."""
+    strength: Floats | None
+    """The highest score of any fault's signature, where the model has signatures."""
 
 
 class Extractor:
@@ -50,6 +53,7 @@ class Extractor:
         self.profile, self.recipe = profile, recipe
         self.baseline = Baseline(profile, recipe.baseline)
         self.windows = Windows(profile)
+        self._signatures = Signatures(recipe.signatures) if recipe.signatures else None
         self._screen = SensorScreen(profile)
         names = list(profile.signals)
         is_input = np.array([signal.input for signal in profile.signals.values()])
@@ -64,9 +68,15 @@ class Extractor:
         self._groups = np.array([[name in group for group in groups] for name in names], dtype=np.int64)
         self._needed = is_input | ~self._groups.any(axis=1)
 
+    @property
+    def first_classified(self) -> int:
+        """The classifier sees the features from this one on: signatures, where known, say all it needs."""
+        return self.windows.count * len(self.outputs) if self._signatures else 0
+
     def new_memory(self, calibration: Calibration | None = None) -> Memory:
         """The state of one unit before its first sample."""
         signals, outputs = len(self.profile.signals), len(self.outputs)
+        columns = outputs + 1 + (self._signatures.width if self._signatures else 0)
         limits = (calibration or self.recipe).sensors
         no_correction = np.zeros((self.recipe.baseline.calibrated_terms, outputs))
         state = {
@@ -80,7 +90,8 @@ class Extractor:
             "spikes": np.zeros(signals),
             "lagged": np.full(len(self.inputs) * len(self.profile.lags), np.nan),
             "steady": np.array(0),
-            "history": np.zeros((self.windows.history, outputs + 1), dtype=np.float32),
+            "history": np.zeros((self.windows.history, columns), dtype=np.float32),
+            "sums": np.zeros((self.windows.spans, columns)),
         }
         return {name: value[None] for name, value in state.items()}
 
@@ -110,20 +121,26 @@ class Extractor:
         latest = screened.values[:, self._rows - 1 :: self._rows]
         return Blocks(means, latest, variables, weights, usable, screened.problems, running, blind)
 
-    def residuals(self, blocks: Blocks, memory: Memory) -> tuple[Floats, Floats]:
-        """What a healthy plant would read in each block, and the readings' difference from it."""
-        expected = self.baseline.predict(blocks.variables, memory["correction"])
+    def residuals(self, blocks: Blocks, memory: Memory) -> tuple[Floats, Floats, Floats]:
+        """Each block's baseline terms, what a healthy plant would read, and the readings' difference."""
+        terms = self.baseline.terms(np.where(np.isnan(blocks.variables), 0, blocks.variables))
+        expected = self.baseline.predict(terms, memory["correction"])
         residuals = blocks.readings[..., self.outputs] - expected
         usable = blocks.usable[..., self.outputs]
         if not usable.all():
             self.baseline.stand_in(residuals, usable)
         residuals[np.isnan(residuals)] = 0
-        return expected, residuals
+        return terms, expected, residuals
 
     def features(self, blocks: Blocks, memory: Memory) -> Features:
-        expected, residuals = self.residuals(blocks, memory)
-        means, coverage = self.windows.means(residuals, blocks.weights, memory)
+        terms, expected, columns = self.residuals(blocks, memory)
+        if self._signatures:
+            moving = unrest(terms[..., 1 : 1 + blocks.variables.shape[2]], len(self.inputs))
+            columns = np.concatenate([columns, self._signatures.products(terms, columns, moving)], axis=2)
+        sums, coverage = self.windows.sums(columns, blocks.weights, memory)
+        means, coverage = self.windows.means(sums[..., : len(self.outputs)], coverage)
         ready = self.windows.filled(coverage) & blocks.running & ~blocks.blind
+        strength = None
         if self.recipe.kind == "raw":
             rows, ready = blocks.latest, blocks.usable.all(axis=2) & blocks.running & (blocks.weights > 0)
         else:
@@ -131,10 +148,16 @@ class Extractor:
             if self.recipe.kind == "healthy-only":
                 rows = (whitened * np.sqrt(coverage)[..., None]).reshape(*ready.shape, -1)
             else:
-                parts = compress(whitened, coverage).reshape(*ready.shape, -1)
-                rows = np.concatenate([parts, blocks.variables[..., : len(self.inputs)]], axis=2)
+                parts = [compress(whitened, coverage), blocks.variables[..., : len(self.inputs)]]
+                if self._signatures:
+                    scores = self._signatures.scores(sums[..., len(self.outputs) :], self.windows.compared)
+                    parts.append(standings(scores))
+                    strength = scores.max(axis=(2, 3))
+                rows = np.concatenate([part.reshape(*ready.shape, -1) for part in parts], axis=2)
         ready &= np.isfinite(rows).all(axis=2)
-        return Features(rows, ready, expected, means[:, :, 0], self.baseline.outside(blocks.variables))
+        return Features(
+            rows, ready, expected, means[:, :, 0], self.baseline.outside(blocks.variables), strength
+        )
 
     def _is_running(self, means: Floats, lost: Flags) -> Flags:
         """Stopped is a claim too: it takes at least one working sensor, and none that disagrees."""

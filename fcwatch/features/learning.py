@@ -54,7 +54,7 @@ def sensor_limits(profile: Profile, stretches: Sequence[Floats]) -> SensorLimits
 def fit_correction(extractor: Extractor, stretches: Sequence[Blocks]) -> tuple[Floats, Floats]:
     """Fit one unit's difference from the baseline. Also give that difference's mean, for each output."""
     blank = extractor.new_memory()
-    residuals = np.concatenate([extractor.residuals(part, blank)[1][part.weights > 0] for part in stretches])
+    residuals = np.concatenate([extractor.residuals(part, blank)[2][part.weights > 0] for part in stretches])
     variables = np.concatenate([part.variables[part.weights > 0] for part in stretches])
     terms = extractor.baseline.terms(variables)[:, : extractor.recipe.baseline.calibrated_terms]
     penalty = np.diag([0.0] + [_RIDGE * len(terms)] * (terms.shape[1] - 1))

@@ -32,6 +32,19 @@ class BaselineFit(msgspec.Struct, frozen=True):
     """How many of the first terms a calibration adjusts."""
     covariance: Matrix
     """Of the residuals over all classes; it lets sensors stand in for one another."""
+    knots: list[float] = []
+    """After the products, one more term for each variable and knot: max(0, variable - knot)."""
+
+
+class SignatureFit(msgspec.Struct, frozen=True):
+    """How slow drifts and faults show in the residuals, as functions of the baseline's terms."""
+
+    noise_whitening: Matrix
+    stirring: list[float]
+    """How much each whitened output's variance grows with the inputs' unrest."""
+    shapes: Matrix
+    """[term, cause × whitened output]: the drifts, then the faults."""
+    drifts: int
 
 
 class Recipe(msgspec.Struct, frozen=True):
@@ -42,6 +55,7 @@ class Recipe(msgspec.Struct, frozen=True):
     """For each window, the map that gives healthy residuals unit spread."""
     spread: list[float]
     """Of each output's healthy residual in the shortest window; it ranks the evidence."""
+    signatures: SignatureFit | None = None
 
 
 class Calibration(msgspec.Struct, frozen=True):

@@ -1,19 +1,23 @@
 """The simulated PEMFC runs that the shipped model learns from."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from simulator_bridge.pemfc import FAULTS, Scenario, simulate
 from simulator_bridge.scenario import Fault, Run, Stop
-from trainer.cases import Case, Split
+from trainer.cases import Case, Split, Studies
+from trainer.curriculum import draw_seed
 
 _DURATION = 150  # s
 _CALIBRATION = 300  # s
 _UNITS = 40  # for training; validation and test have half as many each, of their own
 _RUNS_A_UNIT = 15
-_NOMINAL_RUNS = 100
+_NOMINAL_RUNS = 40
 _SMALLEST = 0.04  # the size below which a fault teaches nothing
+# Signatures are not linear in size, so these two are studied at sizes where they look alike.
+_STUDIED = {"compressor_friction": 0.08, "motor_overheating": 0.25}
 _WIDE = (50, 335)  # A
 
 
@@ -30,46 +34,88 @@ def _scenario(random: np.random.Generator, unit: int | None, healthy: bool) -> S
     steady = random.uniform(80, 320)
     loads = [(100, 300), _WIDE, (steady, steady)][random.choice(3, p=(0.8, 0.12, 0.08))]
     return Scenario(
-        seed=int(random.integers(2**40, 2**41)),
+        seed=draw_seed(random),
         duration=_DURATION,
         faults=faults,
         stops=(Stop(random.uniform(20, 100), random.uniform(10, 40)),) if random.random() < 0.06 else (),
         unit_seed=unit,
         load="standard" if random.random() < 0.03 else "random",
         load_range=loads,
-        drift=("none", "constant", "gradual")[0 if unit is None else random.choice(3, p=(0.4, 0.4, 0.2))],
+        drift=("none", "constant", "gradual")[0 if unit is None else random.choice(3, p=(0.45, 0.5, 0.05))],
     )
 
 
 def _case(scenario: Scenario, run: Run, healthy_run: Case | None) -> Case:
-    size = sum((fault.size or 0) * fault.growth(run.times) for fault in scenario.faults)
-    faint = (size > 0) & (size < _SMALLEST) & np.ones(len(run.times), dtype=np.bool_)
+    size = sum((fault.size or 0) * fault.growth(run.times) for fault in scenario.faults) + 0 * run.times
+    faint = (size > 0) & (size < _SMALLEST)
     return Case(f"simulated run {scenario.seed}", run.times, run.values, run.labels, healthy_run, faint)
 
 
 def _mended(faulty: Case, healthy: Case, at: float) -> Case:
     """A fault that goes away: the same run with it, then without it."""
     after = faulty.times >= at
-    values, labels = np.where(after[:, None], healthy.values, faulty.values), np.where(after, healthy.labels, faulty.labels)
-    return replace(faulty, values=values, labels=labels, faint=(faulty.faint & ~after) | (after & (faulty.times < at + 10)))
+    values, labels = (
+        np.where(after[:, None], healthy.values, faulty.values),
+        np.where(after, healthy.labels, faulty.labels),
+    )
+    return replace(
+        faulty,
+        values=values,
+        labels=labels,
+        faint=(faulty.faint & ~after) | (after & (faulty.times < at + 10)),
+    )
+
+
+def _studies(random: np.random.Generator) -> Studies:
+    kinds: list[dict[str, Any]] = [{}] * 150 + [{"drift": "constant"}] * 150 + [{"noise": 0.0025}] * 50
+    kinds += [{"faults": (Fault(name, 0, _STUDIED.get(name, 0.1)),)} for name in FAULTS] * 40
+    scenarios = [
+        replace(
+            Scenario(
+                draw_seed(random),
+                _DURATION,
+                noise=0.0002,
+                load_range=_WIDE if random.random() < 0.5 else (100, 300),
+            ),
+            **kind,
+        )
+        for kind in kinds
+    ]
+    cases = [_case(scenario, run, None) for scenario, run in zip(scenarios, simulate(scenarios), strict=True)]
+    return Studies(
+        healthy=cases[:150],
+        drifting=cases[150:300],
+        noisy=cases[300:350],
+        faulty=[cases[350 + index :: len(FAULTS)] for index in range(len(FAULTS))],
+    )
 
 
 def pemfc_runs(seed: int) -> Split:
-    # Seeds come from a range of their own, so that no run that a user simulates was trained on.
     random = np.random.default_rng([seed, 1])
-    units = random.integers(2**40, 2**41, 2 * _UNITS).tolist()
+    units = [draw_seed(random) for _ in range(2 * _UNITS)]
     calibration = [Scenario(unit, _CALIBRATION, unit_seed=unit) for unit in units]
-    healthy_runs = {s.unit_seed: _case(s, run, None) for s, run in zip(calibration, simulate(calibration), strict=True)}
-    scenarios = [_scenario(random, None, index < 0.6 * _NOMINAL_RUNS) for index in range(_NOMINAL_RUNS)]
-    scenarios[:30] = [replace(scenario, load_range=_WIDE) for scenario in scenarios[:30]]
+    healthy_runs = {
+        s.unit_seed: _case(s, run, None) for s, run in zip(calibration, simulate(calibration), strict=True)
+    }
+    scenarios = [_scenario(random, None, index < 0.3 * _NOMINAL_RUNS) for index in range(_NOMINAL_RUNS)]
     scenarios += [_scenario(random, unit, index < 3) for unit in units for index in range(_RUNS_A_UNIT)]
     mending = [s for s in scenarios if s.faults and s.faults[0].onset < 50 and random.random() < 0.25]
     scenarios += [replace(scenario, faults=()) for scenario in mending]
-    cases = {s: _case(s, run, healthy_runs.get(s.unit_seed)) for s, run in zip(scenarios, simulate(scenarios), strict=True)}
+    cases = {
+        s: _case(s, run, healthy_runs.get(s.unit_seed))
+        for s, run in zip(scenarios, simulate(scenarios), strict=True)
+    }
     for scenario in mending:
-        cases[scenario] = _mended(cases[scenario], cases.pop(replace(scenario, faults=())), random.uniform(60, 100))
+        cases[scenario] = _mended(
+            cases[scenario], cases.pop(replace(scenario, faults=())), random.uniform(60, 100)
+        )
 
     def of(chosen: list[int | None]) -> list[Case]:
         return [case for scenario, case in cases.items() if scenario.unit_seed in chosen]
 
-    return Split(of([None, *units[:_UNITS]]), of(units[_UNITS : -_UNITS // 4]), of(units[-_UNITS // 4 :]))
+    return Split(
+        of([None, *units[:_UNITS]]),
+        of(units[_UNITS : -_UNITS // 4]),
+        of(units[-_UNITS // 4 :]),
+        _studies(random),
+    )
