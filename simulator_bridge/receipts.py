@@ -20,7 +20,7 @@ from fcwatch.text import harmless
 WINDOW_MESSAGES = 50
 WINDOW_SAMPLES = 10_000
 FIRST_ANSWER = 10.0  # s to wait for an agent that is required
-FIRST_ANSWER_IF_OPTIONAL = 3.0
+OPTIONAL_ANSWER = 4.0  # s to wait for one that is not: a plant goes on while its agent restarts
 
 log = logging.getLogger(__name__)
 
@@ -114,8 +114,13 @@ class Receipts:
 
     @property
     def _deadline(self) -> float:
-        first = FIRST_ANSWER if self._required else FIRST_ANSWER_IF_OPTIONAL
-        return self._last_news + (self._patience if self._progress else min(first, self._patience))
+        return self._last_news + self._longest_silence
+
+    @property
+    def _longest_silence(self) -> float:
+        if not self.strict:
+            return min(OPTIONAL_ANSWER, self._patience)
+        return self._patience if self._progress else min(FIRST_ANSWER, self._patience)
 
     def _has_room(self) -> bool:
         if self._required and self._progress is None:
@@ -140,7 +145,8 @@ class Receipts:
                 f"start `fcwatch run` on this broker, with a model of the plant {self._plant}"
             )
         else:
-            self._complain(f"{self._totals}, then fell silent for {self._patience:g} s; check that it runs")
+            silence = self._longest_silence
+            self._complain(f"{self._totals}, then fell silent for {silence:g} s; check that it runs")
         self._given_up = True
         self._unconfirmed.clear()
 
