@@ -68,6 +68,13 @@ class DelimitedTable:
         rows = self.sample[: max(5, _SAMPLE_CELLS // len(self.columns))]
         own = [given or cells.decimal_mark(row[i] for row in rows) for i in range(len(self.columns))]
         proven = [mark for mark in own if mark]
+        # Many columns like 20.125 outweigh one like 1,2, which is then more likely a list than a number.
+        dotted = sum(
+            not mark and any("." in row[i] and cells.is_number(row[i]) for row in rows)
+            for i, mark in enumerate(own)
+        )
+        if dotted > proven.count("comma") > 0:
+            proven += ["point"] * dotted
         self._mark = statistics.mode(proven) if proven else None
         shared = self._mark if len(set(proven)) == 1 else None
         self._marks = [mark or shared for mark in own]
@@ -135,14 +142,15 @@ class DelimitedTable:
                 if not lines.endswith("\n"):
                     lines = self._without_cut_line(lines, line, losses)
                 content = lines.encode()
-                count = int(np.count_nonzero(np.frombuffer(content, np.uint8) == ord("\n")))
-                parsed = self._by_arrow(content, line, count, numeric, textual)
+                ends = np.flatnonzero(np.frombuffer(content, np.uint8) == ord("\n"))
+                filled = line + np.flatnonzero(np.diff(ends, prepend=-1) > 1)
+                parsed = self._by_arrow(content, filled, numeric, textual)
                 places, numbers, texts = parsed or self._by_rows(lines, line, [*numeric, *textual], losses)
                 for index in set(numeric) - set(numbers):
                     numbers[index] = self._numbers(index, texts[index], places, losses)
                 if len(places):
                     yield Block(places, numbers, texts, done())
-                line += count
+                line += len(ends)
 
     def _without_cut_line(self, lines: str, first: int, losses: Losses) -> str:
         """A last line with no line end is whole, unless it stops short of where the lines above it do."""
@@ -163,7 +171,7 @@ class DelimitedTable:
         return lines + "\n"
 
     def _by_arrow(
-        self, content: bytes, first: int, count: int, numeric: Sequence[int], textual: Sequence[int]
+        self, content: bytes, lines: Ints, numeric: Sequence[int], textual: Sequence[int]
     ) -> tuple[Ints, dict[int, Floats], dict[int, Sequence[str]]] | None:
         spare = range(len(self.columns), self._width)
         as_text = {*textual, *spare, *self._untidy.intersection(numeric)}
@@ -187,7 +195,7 @@ class DelimitedTable:
             )
         except (pa.ArrowInvalid, pa.ArrowKeyError):
             return None
-        if table.num_rows != count or not count:
+        if table.num_rows != len(lines) or not len(lines):  # a cell spans lines
             return None
         texts = {i: table[str(i)].to_pylist() for i in as_text}
         if any(any(texts[i]) for i in spare):
@@ -195,7 +203,7 @@ class DelimitedTable:
         numbers = {
             i: np.concatenate([*map(floats, table[str(i)].chunks)]) for i in numeric if i not in as_text
         }
-        return np.arange(first, first + count), numbers, texts
+        return lines, numbers, texts
 
     def _by_rows(
         self, lines: str, first: int, indices: Sequence[int], losses: Losses

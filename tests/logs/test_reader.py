@@ -74,6 +74,11 @@ def test_saved_form_reads_as_the_clean_log_with_no_complaint(read, form, caplog)
     assert not caplog.messages
 
 
+def test_list_in_another_column_does_not_turn_points_into_thousands(read):
+    log = read("time;heat;pressure;codes\n0;20.125;100.375;1,2\n1;20.125;100.375;1,2\n")
+    assert log.values[0].tolist() == [20.125, 100.375]
+
+
 def test_other_code_page_needs_its_name(read):
     content, signals = "time,温度(℃)\n0,1.5\n1,2.5\n".encode("gb18030"), {"温度": Signal("K")}
     with pytest.raises(InputError, match="--encoding"):
