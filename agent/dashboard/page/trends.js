@@ -36,9 +36,8 @@ function chart(name, unit, values, times, usualStep, inEvidence) {
     inEvidence ? "trend evidence" : "trend",
     element("figcaption", "", words(name)),
     element("b", "", latest === null ? "no reading" : `${number(latest)} ${unit}`),
-    inEvidence && element("span", "tag", "evidence"),
     svg,
-    element("small", "", range),
+    element("small", "", range, inEvidence && element("b", "", " · evidence")),
   );
 }
 
