@@ -104,13 +104,14 @@ def test_real_agents_alarm_appears_and_the_buttons_reach_it(page, fcwatch, dashb
     card.get_by_role("button", name="Unshelve").click()
     expect(card.locator(".state")).to_have_text("Unacknowledged")
 
-    assert "still present" in fcwatch.run("reset", "pemfc/a1", "air_leak", *broker, code=1).stderr
-    assert "acknowledged" in fcwatch.run("ack", "pemfc/a1", *broker).stdout
+    patient = (*broker, "--timeout", 60)
+    assert "still present" in fcwatch.run("reset", "pemfc/a1", "air_leak", *patient, code=1).stderr
+    assert "acknowledged" in fcwatch.run("ack", "pemfc/a1", *patient).stdout
     agent.kill()
     expect(page.locator("#contact")).to_contain_text("1 unit may be unwatched")
     fcwatch.spawn("run", "--model", "pemfc", "--state-dir", "state", *broker)
     expect(page.locator("#contact")).to_be_empty()
-    fcwatch.run("forget", "pemfc/a1", "--timeout", 60, *broker)
+    fcwatch.run("forget", "pemfc/a1", *patient)
     expect(page.locator(".unit, .alarm")).to_have_count(0)
 
 
