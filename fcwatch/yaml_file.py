@@ -265,7 +265,7 @@ def _syntax_error(path: Path, content: bytes, error: yaml.MarkedYAMLError) -> In
     line = error.problem_mark.line if error.problem_mark else 0
     for blank, name in ((b"\t", "tab"), ("\xa0".encode(), "no-break space")):
         if blank in b"".join(content.splitlines()[max(line - 1, 0) : line + 1]):
-            return InputError(f"{path}, line {line + 1}: YAML allows no {name} here; use plain spaces")
+            return InputError(f"{path}, line {line + 1}: YAML does not allow a {name} here; use plain spaces")
     cause = ", ".join(filter(None, [error.context, error.problem]))
     return InputError(
         f"{path}, line {line + 1}: not valid YAML ({cause}); check the indentation, "

@@ -16,7 +16,9 @@ _STYLES: dict[Decimal, re.Pattern[str]] = {
     "comma": re.compile(rf"[-+]?(?=,?\d)(?:\d*|[1-9]\d{{0,2}}(?:[. '’]\d{{3}})+)(?:,\d*)?{_EXPONENT}"),
 }
 _TO_PLAIN = {"point": str.maketrans("", "", ", '’"), "comma": str.maketrans(",", ".", ". '’")}
-_DATE_OR_TIME = re.compile(r"\d:\d\d|\d[-/.]\d\d?[-/.]\d|^\d\d?[- ][A-Za-z]{3,9}[- ,]+\d\d")
+_DATE_OR_TIME = re.compile(
+    r"^20\d{6}[ _T]?\d{6}$|\d:\d\d|\d[-/.]\d\d?[-/.]\d|^\d\d?[- ][A-Za-z]{3,9}[- ,]+\d\d"
+)
 
 
 class AmbiguousNumber(Exception):

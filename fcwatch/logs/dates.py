@@ -21,6 +21,7 @@ _MOMENT = re.compile(
     r"(?:(?P<hour>\d{1,6}):(?P<minute>[0-5]?\d)(?::(?P<second>[0-6]?\d(?:[.,]\d+|:\d{3})?))?)?"
     r" ?(?P<half>[ap])?(?(half)\.?m\.?) ?(?P<zone>z|(?:utc|gmt)?[-+]\d\d(?::?\d\d)?|utc|gmt)?"
 )
+_COMPACT = re.compile(r"(20\d{6})[ _]?(\d{6})")
 
 
 class AmbiguousDate(Exception):
@@ -87,6 +88,8 @@ class DateReader:
     def _parse(self, text: str) -> tuple[float, str, str | None]:
         """The seconds, what they count from, and the text of the seconds field."""
         unreadable = math.nan, "", None
+        if len(text) < 16 and (compact := _COMPACT.fullmatch(text)):
+            text = "T".join(compact.groups())
         if text[-1:] == "Z" or text[-6:-5] in ("+", "-") or text[8:9] == "T":
             try:
                 if (moment := datetime.fromisoformat(text)).tzinfo:

@@ -65,11 +65,13 @@ def _bare_unit(cell: str) -> str:
 
 
 def _is_unit(cell: str) -> bool:
-    return units.quantity(_bare_unit(cell)) is not None
+    """A known unit, anything in square brackets, or the word that heads a row of units."""
+    text = cell.strip().lower()
+    return bool(units.quantity(_bare_unit(cell)) or text in ("unit", "units") or text[:1] + text[-1:] == "[]")
 
 
 def _is_units_row(row: Row, share: float) -> bool:
-    cells = [cell for cell in row if _bare_unit(cell)]
+    cells = [cell for cell in row if _bare_unit(cell) or _is_unit(cell)]
     known = sum(map(_is_unit, cells))
     return known > 0 and known >= share * len(cells) and not any(map(is_value, cells))
 

@@ -56,7 +56,7 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" 
         (RIG + "windwo: 3\n", "line 5: unknown key 'windwo'; did you mean 'window'"),
         (RIG + "  flow: {unti: V}\n", "line 5: signals.flow: unknown key 'unti'"),
         (RIG + "period: 2\n", "line 5: 'period' is already set on line 2"),
-        (RIG + "\thop: 2\n", "line 5: YAML allows no tab"),
+        (RIG + "\thop: 2\n", "line 5: YAML does not allow a tab"),
         (RIG + "hop: 1,5\n", "line 5: hop: expected a number"),
         (RIG + "hop: -1\n", "line 5: hop: expected a number > 0"),
         (RIG + "hop: 0.5\n", "line 5: hop: must be at least the period"),

@@ -124,6 +124,7 @@ def test_parquet_keeps_times_and_nulls(read, tmp_path, kind):
         "%Y-%m-%d 15:%M:%S+02:00",
         "%Y-%m-%d 08:%M:%S -0500",
         "%Y%m%dT%H%M%S",
+        "%Y%m%d%H%M%S",
         "%Y/%m/%d %H:%M:%S",
         "%d.%m.%y %H:%M:%S,000",
         "%d/%m/%Y %H:%M:%S",

@@ -73,7 +73,7 @@ def _describe(name: str, found: Survey) -> tuple[str, str]:
         raise InputError(f"{found.path}: no column is left to watch; give a log in which sensors vary")
     if len(found.sensors) > MAX_SIGNALS:
         raise InputError(f"{found.path}: {len(found.sensors):,} signals; export at most {MAX_SIGNALS:,}")
-    return own_profile(name, found), f"{len(found.sensors)} signals of {len(found.columns)} columns."
+    return own_profile(name, found), f"{len(found.sensors)} of {len(found.columns)} columns kept as signals."
 
 
 def _extend(name: str, found: Survey, base: Profile, pairs: tuple[str, ...]) -> tuple[str, str]:

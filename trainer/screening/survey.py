@@ -136,7 +136,7 @@ def survey(
     found = msgspec.structs.replace(
         layout,
         time=_short_name(finder, table.columns[time], time),
-        time_unit=clock.unit if clock.numeric and not clock.stated_unit() else None,
+        time_unit="s" if clock.unit_assumed else layout.time_unit,
         date_order=clock.dates.order,
         label=""
         if unlabelled

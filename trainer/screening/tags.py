@@ -30,6 +30,7 @@ _SHORT_FORMS = {
     "setpoint": "sp set cmd demand",
     "difference": "diff delta dp error",
 }
+_IMPLIED = {"fuel_flow": {"reformer"}, "water_flow": {"reformer"}}
 _WORDS = {short: word for word, forms in _SHORT_FORMS.items() for short in forms.split()}
 _PARTS = re.compile(r"(?i:h2o|ch4|h2)|[PT](?=in|out)|[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
 
@@ -76,6 +77,7 @@ def propose(survey: Survey, base: Profile, given: dict[str, int]) -> dict[str, l
             and (wanted <= words[index] or wanted - {"stack"} == words[index])
             and _converts(unit_of(survey.columns[index]), base.signals[name].unit)
         ]
-        plain = [index for index in fitting if not (words[index] - wanted) & known]
+        implied = wanted | _IMPLIED.get(name, set())
+        plain = [index for index in fitting if not (words[index] - implied) & known]
         proposed[name] = plain if len(plain) == 1 else fitting if len(fitting) > 1 else []
     return {name: proposed[name] for name in base.signals}
