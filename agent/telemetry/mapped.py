@@ -150,18 +150,24 @@ class MappedDecoder:
         else:
             raise Rejected(f"the payload is not in the {self._source.shape} shape")
         by_unit: dict[str | None, Values] = {}
-        for unit, signal, value in self._converted(pairs, self._is_good(record)):
-            by_unit.setdefault(unit, {})[signal] = value
+        good = self._is_good(record)
+        for tag, value in pairs:
+            if found := self._match(tag):
+                unit, signal, scale, offset = found
+                by_unit.setdefault(unit, {})[signal] = _reading(value, scale, offset) if good else math.nan
         return [(unit, time, some) for unit, some in by_unit.items()]
 
     def _entries(self, entries: list[Any], time: float | None, now: float) -> Iterator[_Reading]:
         keys = self._keys
         by_unit: dict[str | None, dict[float | None, Values]] = {}
+        stamp, own_time = None, time
         for entry in entries:
-            pair = _at(entry, keys.tag), _at(entry, keys.value)
-            for unit, signal, value in self._converted((pair,), self._is_good(entry)):
-                own = self._time(_at(entry, keys.value_time), now)
-                by_unit.setdefault(unit, {}).setdefault(time if own is None else own, {})[signal] = value
+            if found := self._match(_at(entry, keys.tag)):
+                unit, signal, scale, offset = found
+                if (next_stamp := _at(entry, keys.value_time)) != stamp:  # entries mostly share theirs
+                    stamp, own_time = next_stamp, time if next_stamp is None else self._time(next_stamp, now)
+                value = _reading(_at(entry, keys.value), scale, offset) if self._is_good(entry) else math.nan
+                by_unit.setdefault(unit, {}).setdefault(own_time, {})[signal] = value
         for unit, by_time in by_unit.items():
             times = sorted(by_time, key=lambda time: now if time is None else time)
             merged = {signal: value for some in by_time.values() for signal, value in some.items()}
@@ -171,12 +177,8 @@ class MappedDecoder:
             else:
                 yield from ((unit, time, by_time[time]) for time in times)
 
-    def _converted(self, pairs: Iterable[tuple[Any, Any]], good: bool) -> list[tuple[str | None, int, float]]:
-        return [
-            (found[0], found[1], finite(_number(value) * found[2] + found[3]) if good else math.nan)
-            for tag, value in pairs
-            if type(tag) is str and len(tag) <= _MAX_TAG_LENGTH and (found := self._tag(tag))
-        ]
+    def _match(self, tag: Any) -> _Tag | None:
+        return self._tag(tag) if type(tag) is str and len(tag) <= _MAX_TAG_LENGTH else None
 
     def _find_tag(self, tag: str) -> _Tag | None:
         match = self._tag_pattern.fullmatch(tag)
@@ -186,9 +188,9 @@ class MappedDecoder:
 
     def _is_good(self, entry: Any) -> bool:
         quality = _at(entry, self._keys.quality)
-        if type(quality) in (dict, list):
-            return False
-        return quality is None or str(quality).lower().removesuffix(".0") in self._good
+        if quality is None or quality is True:
+            return quality is None or "true" in self._good
+        return type(quality) not in (dict, list) and str(quality).lower().removesuffix(".0") in self._good
 
     def _time(self, stamp: Any, now: float) -> float | None:
         if stamp is None:
@@ -211,10 +213,13 @@ def _at(record: Any, path: str | None) -> Any:
     return _at(record.get(key), rest)
 
 
+def _reading(value: Any, scale: float, offset: float) -> float:
+    reading = (value if type(value) is float else _number(value)) * scale + offset
+    return reading if math.isfinite(reading) else math.nan
+
+
 def _number(value: Any) -> float:
     """Gateways also send numbers as text, and switches as true and false."""
-    if type(value) is float:
-        return value
     if type(value) in (str, bool):
         try:
             return float({"true": 1, "false": 0}.get(value, value))

@@ -65,9 +65,8 @@ def _bare_unit(cell: str) -> str:
 
 
 def _is_unit(cell: str) -> bool:
-    """A known unit, anything in square brackets, or the word that heads a row of units."""
-    text = cell.strip().lower()
-    return bool(units.quantity(_bare_unit(cell)) or text in ("unit", "units") or text[:1] + text[-1:] == "[]")
+    """A known unit, or the word that heads a row of units."""
+    return units.quantity(_bare_unit(cell)) is not None or cell.strip().lower() in ("unit", "units")
 
 
 def _is_units_row(row: Row, share: float) -> bool:
