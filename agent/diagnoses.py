@@ -30,6 +30,9 @@ class Diagnoses:
         setup, units = self._fleet.shared.setup, self._fleet.units
         topics, interval = setup.broker.topics, setup.config.diagnosis_interval
         for key in self._sent.keys() - units.keys():
+            # Behind any diagnosis still on its way, which the other connection's deletion could overtake.
+            plant, _, name = key.partition("/")
+            self._intake.publish(topics.diagnosis(plant, name), b"", retain=True)
             del self._sent[key]
         for key, unit in units.items():
             if not unit.samples:

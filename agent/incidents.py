@@ -80,7 +80,8 @@ class Recorder:
         incident = Incident(
             file_name(alarm), self._columns, self._layout, self._samples[start:end], end - start
         )
-        self._filling.append(incident)
+        if len(incident.samples) < incident.size:
+            self._filling.append(incident)
         return incident
 
     def settle(self) -> list[Incident]:

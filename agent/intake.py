@@ -1,9 +1,9 @@
 """The telemetry connection: paho on the event loop, drained in batches.
 
 Waking for each message costs more than handling it, so the socket is left alone for a moment after each
-drain. That moment is dropped during a QoS 1 burst: a broker sends only a small window of unacknowledged
-messages, and discards what overflows the queue behind it. Under overload TCP holds the broker back, and
-memory here stays bounded.
+drain. A QoS 1 burst is different: a broker sends only a small window of unacknowledged messages, and
+discards what overflows the queue behind it. So there is no pause then, and reading comes before handling,
+up to a bounded backlog. Beyond that, the broker is held back.
 """
 
 import asyncio
@@ -25,9 +25,11 @@ from fcwatch.broker import KEEPALIVE, Broker
 
 PAUSE = 0.014  # seconds; 1,000 messages a second then stay inside the window
 WINDOW = 20  # mosquitto's default max_inflight_messages
-BURST_GRACE, MAX_BURST_GRACE = 0.005, 0.2  # seconds without a pause that each full window earns, and in all
+BURST_GRACE, MAX_BURST_GRACE = 0.012, 0.2  # seconds without a pause that each full window earns, and in all
 SLICE_BYTES = 64 * 1024  # read before the event loop gets a turn
 CHUNK = 32 * 1024  # bytes; more than a TLS record, so that none is left half read
+MAX_BACKLOG = 4 * 2**20  # bytes taken from the broker ahead of their handling
+OVERHEAD = 200  # bytes that Python adds to a message in the backlog
 MAX_UNSENT = 8 * 2**20  # bytes; a broker that leaves this much unread has hung
 PROBE_EVERY = 1.0  # seconds
 
@@ -110,7 +112,8 @@ class Intake:
         self._drained = drained
         self._subscribed = subscribed
         self._client: paho.Client | None = None
-        self._batch: list[tuple[str, bytes, bool]] = []
+        self._backlog: deque[tuple[str, bytes, bool]] = deque()
+        self._backlog_bytes = 0
         self._filters: set[str] = set()
         self._refusal: MqttError | None = None
         self._wake = asyncio.Event()
@@ -142,6 +145,17 @@ class Intake:
         """Have a batch soon, even an empty one."""
         self._wake.set()
 
+    def hand_over(self, most: int | None = None) -> None:
+        """Pass on the oldest messages that are read and acknowledged."""
+        backlog = self._backlog
+        for _ in range(min(len(backlog), most or len(backlog))):
+            topic, payload, retained = backlog.popleft()
+            self._backlog_bytes -= len(topic) + len(payload) + OVERHEAD
+            if topic == self._probe_topic:
+                self._on_probe(payload)
+            else:
+                self._receive(topic, payload, retained)
+
     async def session(self, broker: Broker) -> NoReturn:
         client = broker.paho_client(f"fcwatch-{self._agent}-telemetry")
         buffers = _Buffers(client)
@@ -167,24 +181,25 @@ class Intake:
         burst_until, paused = 0.0, False
         while True:
             self._wake.clear()
-            batch = self._drain(client, buffers)
+            arrived = self._drain(client, buffers)
             buffers.flush()  # first, so that the broker sends more while we work
-            for topic, payload, retained in batch:
-                self._receive(topic, payload, retained)
-            await self._drained()
-            self.batches += 1
             now = time.monotonic()
+            if self._unpaused >= WINDOW:
+                burst_until = min(max(burst_until, now) + BURST_GRACE, now + MAX_BURST_GRACE)
+                self._unpaused = 0
+            burst = now < burst_until
+            if not burst or not arrived or self._backlog_bytes > MAX_BACKLOG:
+                self.hand_over(max(arrived, WINDOW if burst else 10 * WINDOW))
+                await self._drained()
+            self.batches += 1
             if now - self._probed >= PROBE_EVERY:
                 self._look_after(client, now, started)
             buffers.flush()
             if buffers.stuck:
                 raise TimeoutError
-            if self._unpaused >= WINDOW:
-                burst_until = min(max(burst_until, now) + BURST_GRACE, now + MAX_BURST_GRACE)
-                self._unpaused = 0
             # A pause that yields a lone message may have a distant broker holding the rest back.
-            paused = buffers.dry and now > burst_until and len(batch) > (1 if paused else 0)
-            if not buffers.dry:
+            paused = not burst and arrived > (1 if paused else 0)
+            if self._backlog or not buffers.dry:
                 await asyncio.sleep(0)
             elif paused:
                 self._unpaused = 0
@@ -196,13 +211,15 @@ class Intake:
                 finally:
                     loop.remove_reader(descriptor)
 
-    def _drain(self, client: paho.Client, buffers: _Buffers) -> list[tuple[str, bytes, bool]]:
-        buffers.dry, self._batch = False, []
-        enough = buffers.bytes_read + SLICE_BYTES
-        while not buffers.dry and buffers.bytes_read < enough:
-            if client.loop_read() or self._refusal:
-                raise self._refusal or buffers.failure or ConnectionResetError()
-        return self._batch
+    def _drain(self, client: paho.Client, buffers: _Buffers) -> int:
+        """Read what has come, and say how many messages that was."""
+        buffers.dry, before = False, len(self._backlog)
+        if self._backlog_bytes <= MAX_BACKLOG:
+            enough = buffers.bytes_read + SLICE_BYTES
+            while not buffers.dry and buffers.bytes_read < enough:
+                if client.loop_read() or self._refusal:
+                    raise self._refusal or buffers.failure or ConnectionResetError()
+        return len(self._backlog) - before
 
     def _look_after(self, client: paho.Client, now: float, started: float) -> None:
         self._probed = now
@@ -234,11 +251,9 @@ class Intake:
             topic = message.topic
         except UnicodeDecodeError:  # only a broker that breaks the standard passes such a topic on
             topic = ""
-        if topic == self._probe_topic:
-            self._on_probe(bytes(message.payload))
-            return
         self._unpaused += message.qos
-        self._batch.append((topic, bytes(message.payload), message.retain))
+        self._backlog_bytes += len(topic) + len(message.payload) + OVERHEAD
+        self._backlog.append((topic, bytes(message.payload), message.retain))
 
     def _on_probe(self, payload: bytes) -> None:
         with suppress(ValueError):

@@ -86,6 +86,7 @@ class Service:
         await self._outbox.close()
 
     async def _wind_up(self, control: asyncio.Task[None]) -> None:
+        self._intake.hand_over()
         self._fleet.step()
         for unit in self._fleet.units.values():
             unit.flush_incidents()
