@@ -14,12 +14,12 @@ from onnx import TensorProto, helper, numpy_helper
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.mixture import GaussianMixture
 
-from fcwatch.arrays import Floats, Labels
+from fcwatch.arrays import Floats, Ints, Labels
+from fcwatch.profile import HEALTHY
 
 _MOST_GAUSSIANS = 6
 _MOST_ROWS = 6000
 _ROWS_A_FEATURE = 20  # for each Gaussian
-_OPSET = 17
 
 
 @dataclass(frozen=True)
@@ -30,8 +30,8 @@ class Envelopes:
     """[class, Gaussian, feature, feature]: maps a row's offset from the centre to unit length at the edge."""
 
 
-def fit_envelopes(rows: Floats, labels: Labels, classes: Sequence[str], blur: Floats, seed: int) -> Envelopes:
-    """`blur` is each feature's least spread, so that no Gaussian is thinner than noise."""
+def fit_envelopes(rows: Floats, labels: Labels, classes: Sequence[str], seed: int) -> Envelopes:
+    blur = 0.2 * rows[labels == HEALTHY].std(axis=0) + 1e-3 * rows.std(axis=0) + 1e-9  # the least spread
     width = rows.shape[1]
     counts = [
         np.clip((labels == name).sum() // (_ROWS_A_FEATURE * width), 1, _MOST_GAUSSIANS) for name in classes
@@ -51,8 +51,8 @@ def fit_envelopes(rows: Floats, labels: Labels, classes: Sequence[str], blur: Fl
     return Envelopes(np.array(centres), np.array(roots))
 
 
-def add_novelty(model: onnx.ModelProto, envelopes: Envelopes, skipped: int) -> None:
-    """Give a classifier's graph its `novelty` output, and `skipped` more features, in front, for that alone."""
+def add_novelty(model: onnx.ModelProto, envelopes: Envelopes, classified: Ints, described: Ints) -> None:
+    """Give a classifier's graph its `novelty` output. Each part reads its own columns of the features."""
     classes, gaussians, width = envelopes.centres.shape
     middle = envelopes.centres.mean(axis=(0, 1))  # centred first, for single precision
     constants = {
@@ -67,16 +67,15 @@ def add_novelty(model: onnx.ModelProto, envelopes: Envelopes, skipped: int) -> N
     graph.initializer.append(
         numpy_helper.from_array(np.array([-1, classes, gaussians, width]), "novelty_shape")
     )
-    graph.input[0].type.tensor_type.shape.dim[1].dim_value = width
+    graph.input[0].type.tensor_type.shape.dim[1].dim_value = int(classified[-1]) + 1
     for node in graph.node:
         node.input[:] = ["classified" if name == "features" else name for name in node.input]
-    graph.initializer.append(numpy_helper.from_array(np.arange(skipped, width), "classified_columns"))
-    graph.node.insert(
-        0, helper.make_node("Gather", ["features", "classified_columns"], ["classified"], axis=1)
-    )
+    for name, columns in (("classified", classified), ("described", described)):
+        graph.initializer.append(numpy_helper.from_array(columns, f"{name}_columns"))
+        graph.node.insert(0, helper.make_node("Gather", ["features", f"{name}_columns"], [name], axis=1))
     graph.node.extend(
         [
-            helper.make_node("Sub", ["features", "novelty_middle"], ["novelty_centred"]),
+            helper.make_node("Sub", ["described", "novelty_middle"], ["novelty_centred"]),
             helper.make_node("Gemm", ["novelty_centred", "novelty_roots", "novelty_shift"], ["novelty_flat"]),
             helper.make_node("Reshape", ["novelty_flat", "novelty_shape"], ["novelty_offsets"]),
             helper.make_node("ReduceL2", ["novelty_offsets"], ["novelty_distances"], axes=[3], keepdims=0),
@@ -84,24 +83,3 @@ def add_novelty(model: onnx.ModelProto, envelopes: Envelopes, skipped: int) -> N
         ]
     )
     graph.output.append(helper.make_tensor_value_info("novelty", TensorProto.FLOAT, [None, classes]))
-
-
-def healthy_only_graph(width: int) -> onnx.ModelProto:
-    """The graph of a model with one class: the novelty is the largest feature, of either sign."""
-    nodes = [
-        helper.make_node("Abs", ["features"], ["sizes"]),
-        helper.make_node("ReduceMax", ["sizes"], ["novelty"], axes=[1]),
-        helper.make_node("Softmax", ["novelty"], ["probabilities"], axis=1),
-        helper.make_node("ArgMax", ["probabilities"], ["label"], axis=1, keepdims=0),
-    ]
-    graph = helper.make_graph(
-        nodes,
-        "healthy_only",
-        [helper.make_tensor_value_info("features", TensorProto.FLOAT, [None, width])],
-        [
-            helper.make_tensor_value_info("label", TensorProto.INT64, [None]),
-            helper.make_tensor_value_info("probabilities", TensorProto.FLOAT, [None, 1]),
-            helper.make_tensor_value_info("novelty", TensorProto.FLOAT, [None, 1]),
-        ],
-    )
-    return helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", _OPSET)])

@@ -14,6 +14,7 @@ from fcwatch.features.recipe import BaselineFit, Kind, Recipe
 from fcwatch.features.windows import Windows
 from fcwatch.profile import HEALTHY, Profile
 from trainer.cases import Case, Passage, Studies, calibrate_units, passages
+from trainer.healthy_only import allowances
 from trainer.signatures import fit_signatures
 
 # Degree and knots, from the plainest baseline up. Knots follow a bend, as where a compressor's map ends.
@@ -27,7 +28,6 @@ _SHAPES: list[tuple[int, list[float]]] = [
 _MOST_TERMS = 400
 _MOST_BLOCKS = 60_000
 _LEAST_WINDOWS = 10
-_LARGEST_DRIFT = 0.999  # caps the autocorrelation, and so the allowance for a wandering signal
 
 
 def fit_recipe(profile: Profile, cases: list[Case], kind: Kind, studies: Studies | None) -> Recipe:
@@ -61,13 +61,12 @@ def fit_recipe(profile: Profile, cases: list[Case], kind: Kind, studies: Studies
         )
     level = np.nanmedian(np.abs(np.concatenate([case.values for case in cases])), axis=0)[extractor.outputs]
     floor = 1e-4 * level + 1e-12  # a signal that never moved in training still has some resolution
+    spreads = [np.maximum(rows.std(axis=0), floor) for rows in windows]
     if kind == "healthy-only":
-        allowance = 1 / (1 - _autocorrelation(np.concatenate(well)).clip(0, _LARGEST_DRIFT))
-        spreads = [np.maximum(rows.std(axis=0), floor) * allowance for rows in windows]
+        spreads = allowances(np.concatenate(well), spreads)
         whitening = [np.diag(1 / spread) for spread in spreads]
         covariance = np.eye(len(floor))
     else:
-        spreads = [np.maximum(rows.std(axis=0), floor) for rows in windows]
         whitening = [_whiten(rows, spread) for rows, spread in zip(windows, spreads, strict=True)]
         residuals = np.concatenate(single)
         covariance = residuals.T @ residuals / len(residuals) + np.diag(floor**2)
@@ -155,9 +154,3 @@ def _whiten(rows: Floats, spread: Floats) -> Floats:
     values, vectors = np.linalg.eigh(scaled.T @ scaled / len(rows) + shrinkage * np.eye(len(spread)))
     whitening: Floats = vectors / np.sqrt(values) @ vectors.T / spread[:, None]
     return whitening
-
-
-def _autocorrelation(rows: Floats) -> Floats:
-    centred = rows - rows.mean(axis=0)
-    correlation: Floats = (centred[1:] * centred[:-1]).sum(axis=0) / ((centred**2).sum(axis=0) + 1e-300)
-    return correlation

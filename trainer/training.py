@@ -12,26 +12,22 @@ from fcwatch.errors import InputError
 from fcwatch.features.extractor import Extractor
 from fcwatch.inference import open_session
 from fcwatch.model import CARD_KEY, Card, Model, Network, Probes, parse_model, with_metadata
-from fcwatch.profile import ANOMALY, HEALTHY, STOPPED, AlarmSettings, Method, Profile
+from fcwatch.profile import ANOMALY, HEALTHY, STOPPED, Method, Profile
 from fcwatch.progress import progress_bar
 from trainer.cases import Calibrations, Case, Split, calibrate_units, passages
 from trainer.evaluation import Scorer, Scores
+from trainer.healthy_only import RELEASE, anomaly_settings, healthy_only_graph
 from trainer.methods import Details, fit_method
 from trainer.methods.export import export
-from trainer.novelty import add_novelty, fit_envelopes, healthy_only_graph
+from trainer.novelty import add_novelty, fit_envelopes
 from trainer.recipe import fit_recipe
 from trainer.tuning import Judged, rule_settings, tune
 
 _MOST_ROWS = 6000  # of a fault; a state gets three times as many, as false alarms hide in its tails
 _ONSET_WEIGHT = 4  # how much likelier a row soon after an onset is to be taken
-_VISIBLE = 3.5  # standard deviations
+_VISIBLE = 4.0  # standard deviations
 _PROBES = 8
 _SUPPORT_VECTORS = 2500
-
-# A model of healthy data alone: in allowances (see the recipe), the raising threshold, and the share of it
-# below which the alarm clears.
-HEALTHY_ONLY_THRESHOLD = 5.0
-HEALTHY_ONLY_RELEASE = 0.5
 
 
 @dataclass(frozen=True)
@@ -66,7 +62,7 @@ def train_model(
         else:
             fitted = fit_method(
                 method or profile.method,
-                rows[:, extractor.first_classified :],
+                rows[:, extractor.classified],
                 labels,
                 groups if len(split.training) > 2 else None,
                 seed=seed,
@@ -74,9 +70,10 @@ def train_model(
                 support_budget=_SUPPORT_VECTORS,
             )
             details, classes = fitted.details, tuple(map(str, fitted.pipeline.classes_))
-            graph = export(fitted.pipeline, rows[:, extractor.first_classified :])
-            blur = 0.2 * rows[labels == HEALTHY].std(axis=0) + 1e-3 * rows.std(axis=0) + 1e-9
-            add_novelty(graph, fit_envelopes(rows, labels, classes, blur, seed), extractor.first_classified)
+            graph = export(fitted.pipeline, rows[:, extractor.classified])
+            envelopes = fit_envelopes(rows[:, extractor.described], labels, classes, seed)
+            columns = np.arange(rows.shape[1])
+            add_novelty(graph, envelopes, columns[extractor.classified], columns[extractor.described])
         bar.update(2)
 
         content = graph.SerializeToString()
@@ -138,10 +135,8 @@ def _teaching_rows(
 def _with_settings(network: Network, cases: list[Case], calibrations: Calibrations) -> Card:
     card, profile = network.card, network.card.profile
     if card.recipe.kind == "healthy-only":
-        window = profile.window_hops * profile.hop_seconds
-        anomaly = AlarmSettings(raise_after=window, clear_after=window, threshold=HEALTHY_ONLY_THRESHOLD)
         return replace(
-            card, settings={ANOMALY: anomaly} | rule_settings(profile), release=HEALTHY_ONLY_RELEASE
+            card, settings={ANOMALY: anomaly_settings(profile)} | rule_settings(profile), release=RELEASE
         )
     stretches = []
     for case in cases:

@@ -26,11 +26,15 @@ class Monitor:
         model: Model,
         overrides: Mapping[str, AlarmSettings] | None = None,
         active: Iterable[str] = (),
+        held: bool = False,
     ) -> Track:
-        """Start a unit. `active` are its conditions from before a restart, which end as any other does."""
+        """Start a unit. `active` are its conditions from before a restart, which end as any other does.
+
+        `held` says that its source repeats unchanged values, so that no sensor is taken to be stuck.
+        """
         if model.network not in self._benches:
             self._benches[model.network] = Bench(model.network)
-        return Track(key, model, self._benches[model.network], overrides or {}, active, self._due)
+        return Track(key, model, self._benches[model.network], overrides or {}, active, held, self._due)
 
     def close(self, track: Track) -> None:
         self._due.pop(track, None)
@@ -60,7 +64,7 @@ class Monitor:
         for track in list(self._due):
             stretch = track.timeline.take(_BATCH_CELLS)
             if stretch.fresh:
-                track.bench.restart(track.seat, track.model.calibration)
+                track.bench.restart(track.seat)
             groups[track.bench, len(stretch.ordinals)].append((track, stretch))
             if not track.timeline.due:
                 del self._due[track]

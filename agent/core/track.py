@@ -25,11 +25,12 @@ class Track:
         bench: Bench,
         overrides: Mapping[str, AlarmSettings],
         active: Iterable[str],
+        held: bool,
         due: "dict[Track, None]",
     ) -> None:
         holds = resolve_holds(model.card, overrides)
         self.key, self.model, self.bench = key, model, bench
-        self.seat = bench.seat(model.calibration, holds)
+        self.seat = bench.seat(model.calibration, holds, held)
         self.timeline = Timeline(model.profile)
         self.listener: Listener | None = None
         self.confidence = 0.0

@@ -10,6 +10,7 @@ from agent.core.water import shortfall
 from fcwatch.arrays import Floats, Ints
 from fcwatch.features.extractor import Blocks, Features
 from fcwatch.features.recipe import Calibration, Memory
+from fcwatch.features.sensors import NEVER
 from fcwatch.features.timeline import Stretch
 from fcwatch.model import Network
 from fcwatch.profile import ANOMALY, LOW_WATER_TO_CARBON, NO_VERDICT, STOPPED
@@ -49,8 +50,10 @@ class Bench:
         self._free: list[int] = []
         self.seated = 0
 
-    def seat(self, calibration: Calibration | None, holds: dict[str, Hold]) -> int:
+    def seat(self, calibration: Calibration | None, holds: dict[str, Hold], held: bool) -> int:
         state = self.network.extractor.new_memory(calibration)
+        if held:
+            state["stuck_limit"][:] = NEVER
         alarms = (*self.network.card.classes, ANOMALY, LOW_WATER_TO_CARBON)
         state["thresholds"] = np.array([[holds[name].threshold if name in holds else 0 for name in alarms]])
         if not self._free:
@@ -65,8 +68,8 @@ class Bench:
         self.seated += 1
         return seat
 
-    def restart(self, seat: int, calibration: Calibration | None) -> None:
-        self._store([seat], self.network.extractor.new_memory(calibration))
+    def restart(self, seat: int) -> None:
+        self._store([seat], self.network.extractor.blank_state())
 
     def leave(self, seat: int) -> None:
         self._free.append(seat)

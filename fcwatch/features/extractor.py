@@ -8,7 +8,7 @@ from fcwatch.arrays import Flags, Floats, Ints
 from fcwatch.features.baseline import Baseline
 from fcwatch.features.recipe import Calibration, Memory, Recipe
 from fcwatch.features.sensors import NEVER, STUCK, SensorScreen
-from fcwatch.features.signatures import Signatures, standings, unrest
+from fcwatch.features.signatures import Signatures, unrest
 from fcwatch.features.streams import by_block, since
 from fcwatch.features.windows import Windows, compress
 from fcwatch.profile import Profile
@@ -69,20 +69,31 @@ class Extractor:
         self._needed = is_input | ~self._groups.any(axis=1)
 
     @property
-    def first_classified(self) -> int:
-        """The classifier sees the features from this one on: signatures, where known, say all it needs."""
-        return self.windows.count * len(self.outputs) if self._signatures else 0
+    def classified(self) -> slice:
+        """The features that the classifier sees: the inputs and the signatures' evidence, if there is any."""
+        return slice(self.windows.count * len(self.outputs) if self._signatures else 0, None)
+
+    @property
+    def described(self) -> slice:
+        """The features by which a row is found to be novel: all but the signatures' evidence."""
+        return slice(
+            0, self.windows.count * len(self.outputs) + len(self.inputs) if self._signatures else None
+        )
 
     def new_memory(self, calibration: Calibration | None = None) -> Memory:
-        """The state of one unit before its first sample."""
-        signals, outputs = len(self.profile.signals), len(self.outputs)
-        columns = outputs + 1 + (self._signatures.width if self._signatures else 0)
+        """One unit's calibration, and its state before the first sample."""
         limits = (calibration or self.recipe).sensors
-        no_correction = np.zeros((self.recipe.baseline.calibrated_terms, outputs))
+        no_correction = np.zeros((self.recipe.baseline.calibrated_terms, len(self.outputs)))
+        return self.blank_state() | {
+            "correction": np.array([calibration.correction if calibration else no_correction]),
+            "jump_limit": np.array([limits.jump]),
+            "stuck_limit": np.array([limits.stuck]),
+        }
+
+    def blank_state(self) -> Memory:
+        signals = len(self.profile.signals)
+        columns = len(self.outputs) + 1 + (self._signatures.width if self._signatures else 0)
         state = {
-            "correction": np.array(calibration.correction) if calibration else no_correction,
-            "jump_limit": np.array(limits.jump),
-            "stuck_limit": np.array(limits.stuck),
             "reading": np.full(signals, np.nan),
             "change": np.zeros(signals),
             "still": np.zeros(signals, dtype=np.int64),
@@ -138,8 +149,8 @@ class Extractor:
             moving = unrest(terms[..., 1 : 1 + blocks.variables.shape[2]], len(self.inputs))
             columns = np.concatenate([columns, self._signatures.products(terms, columns, moving)], axis=2)
         sums, coverage = self.windows.sums(columns, blocks.weights, memory)
-        means, coverage = self.windows.means(sums[..., : len(self.outputs)], coverage)
         ready = self.windows.filled(coverage) & blocks.running & ~blocks.blind
+        means, coverage = self.windows.means(sums[..., : len(self.outputs)], coverage)
         strength = None
         if self.recipe.kind == "raw":
             rows, ready = blocks.latest, blocks.usable.all(axis=2) & blocks.running & (blocks.weights > 0)
@@ -150,9 +161,8 @@ class Extractor:
             else:
                 parts = [compress(whitened, coverage), blocks.variables[..., : len(self.inputs)]]
                 if self._signatures:
-                    scores = self._signatures.scores(sums[..., len(self.outputs) :], self.windows.compared)
-                    parts.append(standings(scores))
-                    strength = scores.max(axis=(2, 3))
+                    evidence, strength = self._signatures.evidence(sums[..., len(self.outputs) :])
+                    parts.append(evidence)
                 rows = np.concatenate([part.reshape(*ready.shape, -1) for part in parts], axis=2)
         ready &= np.isfinite(rows).all(axis=2)
         return Features(

@@ -11,6 +11,9 @@ import numpy as np
 from fcwatch.arrays import Floats
 from fcwatch.features.recipe import SignatureFit
 
+_FAULTY_REFERENCE = 10  # a z-score
+_EARLIER = 1.15
+
 
 def unrest(variables: Floats, inputs: int) -> Floats:
     """How far the inputs are from their lagged copies. A step's exact time is lost between two samples,
@@ -39,37 +42,46 @@ class Signatures:
         rows = gram[:, :, : self._drifts].reshape(*residuals.shape[:2], -1)
         return np.concatenate([rows, faults[..., -1], faults.diagonal(self._drifts, 2, 3)], axis=2)
 
-    def scores(self, sums: Floats, compared: int) -> Floats:
-        """[unit, block, window, fault] z-scores from summed `products`.
+    def evidence(self, sums: Floats) -> tuple[Floats, Floats]:
+        """From `products` summed over [unit, block, span], the features, and the highest score of all.
 
-        With `compared` windows, the last window is the reference: the first ones are scored a second time,
-        with the drift that it shows taken as known.
+        For each fault: its size and score in the shortest window, its best score in any window, the same
+        with the drift of the reference taken as known, and how far it trails the fault that fits best.
         """
-        drifts, faults = self._drifts, self.faults
+        fit, energy = self._without_drift(sums)
+        scores = fit / np.sqrt(energy)
+        plain = sums.shape[2] - 1
+        # A reference that is itself faulty says nothing about drift.
+        compared = np.where(
+            scores[:, plain].max(axis=0) < _FAULTY_REFERENCE, scores[:, plain + 1 :], scores[:, : plain - 1]
+        )
+        # Look-alike faults are compared in the longest window that began after the fault did: one that
+        # has gathered clearly less of the fault than the next longer window has.
+        gathered = np.maximum(fit[:, :plain] * (scores[:, :1] == scores[:, :1].max(axis=0)), 0).sum(axis=0)
+        inside = np.logical_and.accumulate(gathered[1:] > _EARLIER * gathered[:-1], axis=0).sum(axis=0)
+        power = np.maximum(scores[:, np.maximum(inside - 1, 0), np.arange(len(inside))], 0) ** 2
+        behind = np.sqrt(power.max(axis=0) - power) * (inside > 0)
+        best = scores[:, :plain].max(axis=1), compared.max(axis=1)
+        parts = np.concatenate([3 * fit[:, 0] / energy[:, 0], compared[:, 0], *best, behind, inside[None]])
+        shape = sums.shape[:2]
+        return np.arcsinh(parts.T / 3).reshape(*shape, -1), np.maximum(*best).max(axis=0).reshape(shape)
+
+    def _without_drift(self, sums: Floats) -> tuple[Floats, Floats]:
+        """Each fault's f·r and f·f with the drift eliminated, as [fault, view, unit × block].
+
+        The views are the spans, the reference last; then all but the longest window again, given the reference.
+        """
+        drifts, faults, again = self._drifts, self.faults, sums.shape[2] - 2
         columns = sums.transpose(3, 2, 0, 1).reshape(self.width, sums.shape[2], -1)
-        if compared:
-            reference = columns[:, -1:]
-            columns = np.concatenate([columns[:, :-1], columns[:, :compared]], axis=1)
-        else:
-            columns = columns.copy()
+        columns = np.concatenate([columns, columns[:, :again]], axis=1)
         rows = columns[: -2 * faults].reshape(drifts, self._causes + 1, *columns.shape[1:])
         fit, energy = columns[-2 * faults : -faults], columns[-faults:]
-        if compared:
-            known = reference[: -2 * faults].reshape(drifts, self._causes + 1, 1, -1)
-            rows[:, :drifts, -compared:] += known[:, :drifts]
-            rows[:, -1, -compared:] += known[:, -1]
+        rows[:, :drifts, -again:] += rows[:, :drifts, -again - 1, None]
+        rows[:, -1, -again:] += rows[:, -1, -again - 1, None]
         for drift in range(drifts):  # Gaussian elimination; the 1 is the drift's prior
             row = rows[drift]
             scaled = row / (row[drift] + 1)
             fit -= row[drifts:-1] * scaled[-1]
             energy -= row[drifts:-1] * scaled[drifts:-1]
             rows[drift + 1 :] -= row[drift + 1 : drifts, None] * scaled
-        scores: Floats = fit / np.sqrt(np.abs(energy) + 1e-6)
-        return scores.T.reshape(*sums.shape[:2], -1, faults)
-
-
-def standings(scores: Floats) -> Floats:
-    """Each fault's score, and how far it trails the best one's, both compressed."""
-    power = np.maximum(scores, 0) ** 2
-    behind = np.sqrt(power.max(axis=-1, keepdims=True) - power)
-    return np.arcsinh(np.concatenate([scores, behind], axis=-1) / 3)
+        return fit, np.abs(energy) + 1e-6

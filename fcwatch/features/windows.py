@@ -12,15 +12,14 @@ _LONG_COVERAGE = 0.2
 
 
 class Windows:
-    """The short window and the long ones; then, given a `reference`, all but the longest beside that earlier one.
+    """The spans are the short window, the long ones and, where the profile has one, the earlier `reference`.
 
-    Slow drift cancels in that comparison, so it shows a weak fault's onset that a plain mean hides.
+    Slow drift cancels against the reference, which shows a weak fault's onset that a plain mean hides.
     """
 
     def __init__(self, profile: Profile) -> None:
         spans = [(profile.window_hops, 0), *((profile.hops(seconds), 0) for seconds in profile.long_windows)]
         self._plain = len(spans)
-        self.compared = max(1, self._plain - 1) if profile.reference else 0
         if profile.reference:
             spans.append((profile.hops(max(profile.reference)), profile.hops(min(profile.reference))))
         self._starts, self._ends = np.array(spans).T
@@ -28,7 +27,9 @@ class Windows:
         self._needed = np.array([_SHORT_COVERAGE] + [_LONG_COVERAGE] * (self._plain - 1)) - 1e-6
         self.history = int(self._starts.max())
         self.spans = len(spans)
-        self.count = self._plain + self.compared
+        self.has_reference = profile.reference is not None
+        self._shown = sorted({0, self._plain - 1}) + [max(0, self._plain - 2)] * self.has_reference
+        self.count = len(self._shown)
 
     def sums(self, columns: Floats, weights: Floats, memory: Memory) -> tuple[Floats, Floats]:
         """The weighted [unit, block, span, column] sums, and the share of each span that has data."""
@@ -43,16 +44,14 @@ class Windows:
         return sums[..., :-1], sums[..., -1].clip(0) / self._lengths
 
     def means(self, sums: Floats, coverage: Floats) -> tuple[Floats, Floats]:
-        """Each window's mean and coverage, with the reference taken off those that are compared with it."""
+        """Means and coverage of the shortest window, the longest, and the one before it less the reference."""
         means = sums / np.maximum(coverage * self._lengths, 1e-3)[..., None]
-        if not self.compared:
-            return means, coverage
-        known = coverage[:, :, -1:] >= _LONG_COVERAGE / 2
-        changes = (means[:, :, : self.compared] - means[:, :, -1:]) * known[..., None]
-        return (
-            np.concatenate([means[:, :, :-1], changes], axis=2),
-            np.concatenate([coverage[:, :, :-1], coverage[:, :, : self.compared]], axis=2),
-        )
+        shown = means.take(self._shown, axis=2)
+        if self.has_reference:
+            shown[:, :, -1] = (shown[:, :, -1] - means[:, :, -1]) * (
+                coverage[:, :, -1:] >= _LONG_COVERAGE / 2
+            )
+        return shown, coverage.take(self._shown, axis=2)
 
     def filled(self, coverage: Floats) -> Flags:
         return np.asarray((coverage[..., : self._plain] >= self._needed).all(axis=-1))

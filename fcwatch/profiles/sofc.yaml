@@ -6,7 +6,8 @@ period: 1
 hop: 5
 window: 10
 long_windows: [120]
-lags: [20, 200, 2000]
+reference: [180, 40]
+lags: [15, 200, 900, 3500]
 signals:
   fuel_flow: {unit: L/min, range: [-1, 30], input: true}
   burner_fuel_flow: {unit: L/min, range: [-1, 30], input: true}
@@ -33,6 +34,10 @@ signals:
   burner_temperature_7: {unit: °C, range: [-40, 1350]}
   stack_current: {unit: A, range: [-5, 200], input: true}
   stack_voltage: {unit: V, range: [-2, 80]}
+redundant:
+  - [reformer_temperature_1, reformer_temperature_2, reformer_temperature_3, reformer_temperature_4, reformer_temperature_5]
+  - [exchanger_temperature_1, exchanger_temperature_2, exchanger_temperature_3, exchanger_temperature_4, exchanger_temperature_5, exchanger_temperature_6]
+  - [burner_temperature_1, burner_temperature_2, burner_temperature_3, burner_temperature_4, burner_temperature_5, burner_temperature_6, burner_temperature_7]
 running: {burner_fuel_flow: 0.15, stack_current: 2}
 states: [healthy, starting]
 water_to_carbon: {water: water_flow, fuel: fuel_flow, factor: 1.242, target: 3.0, max_water_flow: 12}

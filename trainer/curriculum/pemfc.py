@@ -62,7 +62,7 @@ def _mended(faulty: Case, healthy: Case, at: float) -> Case:
         faulty,
         values=values,
         labels=labels,
-        faint=(faulty.faint & ~after) | (after & (faulty.times < at + 10)),
+        faint=(faulty.faint & ~after) | (after & (faulty.times < at + 30)),
     )
 
 
@@ -107,7 +107,7 @@ def pemfc_runs(seed: int) -> Split:
     }
     for scenario in mending:
         cases[scenario] = _mended(
-            cases[scenario], cases.pop(replace(scenario, faults=())), random.uniform(60, 100)
+            cases[scenario], cases.pop(replace(scenario, faults=())), random.uniform(55, 80)
         )
 
     def of(chosen: list[int | None]) -> list[Case]:
