@@ -49,4 +49,4 @@ def after(state: NDArray[Any], values: NDArray[Any]) -> NDArray[Any]:
 
 def by_block(values: NDArray[Any], rows: int) -> NDArray[Any]:
     """[unit, time, ...] as [unit, block, row, ...]."""
-    return values.reshape(values.shape[0], -1, rows, *values.shape[2:])
+    return values.reshape(values.shape[0], values.shape[1] // rows, rows, *values.shape[2:])
