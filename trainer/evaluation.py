@@ -8,9 +8,19 @@ import numpy as np
 
 from agent.core.finding import Finding
 from agent.core.recording import Outcome, Recording
+from agent.offline.tally import stretches_of
 from fcwatch.arrays import Floats, Labels
 from fcwatch.model import Model
-from fcwatch.profile import ANOMALY, HEALTHY, LOW_WATER_TO_CARBON, NO_VERDICT, STOPPED, Profile
+from fcwatch.profile import (
+    ANOMALY,
+    HEALTHY,
+    LOW_WATER_TO_CARBON,
+    NO_DATA,
+    NO_VERDICT,
+    SENSOR_FAULT,
+    STOPPED,
+    Profile,
+)
 
 _DAY = 86_400
 
@@ -30,6 +40,7 @@ class Episode(msgspec.Struct, frozen=True):
     onset: float
     detected: bool
     delay: float | None
+    """None if it was missed, or if its alarm came in unlabelled rows, which hide the true onset."""
     first_alarm: str | None
     first_alarm_right: bool
 
@@ -90,36 +101,45 @@ class Scorer:
     def add(self, name: str, model: Model, times: Floats, values: Floats, labels: Labels) -> Outcome:
         outcome = Recording(model).feed(times, values)
         self._runs += 1
-        edges = [0, *(np.flatnonzero(labels[1:] != labels[:-1]) + 1).tolist(), len(labels)]
-        first_verdict = int((outcome.diagnoses != NO_VERDICT).argmax())
+        judged = outcome.diagnoses != NO_VERDICT
+        first_verdict = int(judged.argmax())
         # Low water is a fact about the flows, not a claim about the labelled state.
         findings = [finding for finding in outcome.findings if finding.alarm != LOW_WATER_TO_CARBON]
-        last_fault = -math.inf
-        for start, end in zip(edges, edges[1:], strict=False):
+        raises = _raises(findings)
+        last_label, last_fault = "", -math.inf
+        for start, end in stretches_of(labels):
             label, span = str(labels[start]), times[start:end]
-            if not label:
+            if label in ("", NO_VERDICT, LOW_WATER_TO_CARBON):
                 continue
-            answer = (
-                label
-                if label in (*model.card.classes, STOPPED)
-                else HEALTHY
-                if label in self._quiet
-                else ANOMALY
-            )
-            counted = (span >= span[0] + self._grace * (start > 0)) & (np.arange(start, end) >= first_verdict)
-            for diagnosis, rows in zip(
-                *np.unique(outcome.diagnoses[start:end][counted], return_counts=True), strict=True
-            ):
-                self._confusion[answer, str(diagnosis)] += int(rows)
-            raised = [f for f in findings if f.active and span[0] <= f.time <= span[-1]]
+            answer = self._answer(model, label)
+            if answer not in (SENSOR_FAULT, NO_DATA):  # alarms, which no row is diagnosed as
+                counted = span >= span[0] + self._grace if start else np.ones(len(span), dtype=np.bool_)
+                counted[: max(first_verdict - start, 0)] = False
+                diagnoses = outcome.diagnoses[start:end][counted]
+                for first, last in stretches_of(diagnoses):
+                    self._confusion[answer, str(diagnoses[first])] += last - first
+            raised = [finding for finding in raises if span[0] <= finding.time <= span[-1]]
             if label in self._quiet:
-                self._quiet_seconds += float(np.diff(span).clip(0, 10 * self._profile.period).sum())
+                steps = np.diff(span).clip(0, 10 * self._profile.period)
+                self._quiet_seconds += float(steps[judged[start + 1 : end]].sum())
                 echo = last_fault + self._profile.window_hops * self._profile.hop_seconds
                 self._false += [FalseAlarm(name, f.alarm, f.time) for f in raised if f.time > echo]
             else:
-                self._episodes.append(_episode(name, label, answer, float(span[0]), findings, raised))
+                onset = float(span[0])
+                earlier = [f for f in findings if f.alarm == answer and f.time < onset]
+                if not (earlier and earlier[-1].active):
+                    self._episodes.append(_episode(name, label, answer, onset, raised))
+                elif label != last_label:  # otherwise it is one fault, labelled in pieces
+                    delay = 0.0 if labels[start - 1] else None
+                    self._episodes.append(Episode(name, label, onset, True, delay, answer, True))
                 last_fault = span[-1]
+            last_label = label
         return outcome
+
+    def _answer(self, model: Model, label: str) -> str:
+        if label in (*model.card.classes, STOPPED, SENSOR_FAULT, NO_DATA):
+            return label
+        return HEALTHY if label in self._quiet else ANOMALY
 
     def scores(self) -> Scores:
         confusion: dict[str, dict[str, int]] = {}
@@ -142,7 +162,7 @@ class Scorer:
             classes=classes,
             confusion=confusion,
             faults=self._episodes,
-            missed=len(self._episodes) - len(delays),
+            missed=sum(not episode.detected for episode in self._episodes),
             delay_p95=float(np.quantile(delays, 0.95)) if delays else None,
             false_alarms=self._false,
             fault_free_hours=days * 24,
@@ -151,12 +171,18 @@ class Scorer:
         )
 
 
-def _episode(
-    run: str, fault: str, answer: str, onset: float, findings: list[Finding], raised: list[Finding]
-) -> Episode:
-    earlier = [finding for finding in findings if finding.alarm == answer and finding.time < onset]
-    if earlier and earlier[-1].active:
-        return Episode(run, fault, onset, True, 0.0, answer, True)
+def _raises(findings: list[Finding]) -> list[Finding]:
+    """The findings that raise an alarm, without those that only add evidence to one."""
+    active: dict[str, bool] = {}
+    raises = []
+    for finding in findings:
+        if finding.active and not active.get(finding.alarm):
+            raises.append(finding)
+        active[finding.alarm] = finding.active
+    return raises
+
+
+def _episode(run: str, fault: str, answer: str, onset: float, raised: list[Finding]) -> Episode:
     delay = next((round(finding.time - onset, 3) for finding in raised if finding.alarm == answer), None)
     first = raised[0].alarm if raised else None
     return Episode(run, fault, onset, delay is not None, delay, first, first == answer)

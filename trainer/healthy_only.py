@@ -1,6 +1,5 @@
 """The model of a plant for which there is only healthy data: it can say `anomaly`, and name the signals."""
 
-import numpy as np
 import onnx
 from onnx import TensorProto, helper
 

@@ -1,0 +1,1 @@
+"""Diagnosis of recorded logs, with no broker: what `diagnose` writes and reports."""
