@@ -9,6 +9,7 @@ up to a bounded backlog. Beyond that, the broker is held back.
 import asyncio
 import errno
 import io
+import select
 import socket
 import sys
 import time
@@ -26,6 +27,7 @@ from fcwatch.broker import KEEPALIVE, Broker
 PAUSE = 0.014  # seconds; 1,000 messages a second then stay inside the window
 WINDOW = 20  # mosquitto's default max_inflight_messages
 BURST_GRACE, MAX_BURST_GRACE = 0.012, 0.2  # seconds without a pause that each full window earns, and in all
+ROUND_TRIP = 0.002  # seconds
 SLICE_BYTES = 64 * 1024  # read before the event loop gets a turn
 CHUNK = 32 * 1024  # bytes; more than a TLS record, so that none is left half read
 MAX_BACKLOG = 4 * 2**20  # bytes taken from the broker ahead of their handling
@@ -188,7 +190,10 @@ class Intake:
                 burst_until = min(max(burst_until, now) + BURST_GRACE, now + MAX_BURST_GRACE)
                 self._unpaused = 0
             burst = now < burst_until
-            if not burst or not arrived or self._backlog_bytes > MAX_BACKLOG:
+            if burst and arrived >= WINDOW and self._backlog_bytes <= MAX_BACKLOG:
+                if buffers.dry:  # a full window: the broker has more, and sends it within a round trip
+                    select.select([sock], [], [], ROUND_TRIP)
+            else:
                 self.hand_over(max(arrived, WINDOW if burst else 10 * WINDOW))
                 await self._drained()
             self.batches += 1

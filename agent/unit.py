@@ -213,7 +213,9 @@ class Unit:
     def _open(self) -> None:
         alarms = self.board.alarms.values()
         active = [alarm.alarm for alarm in alarms if is_present(alarm) and alarm.action != SILENCE]
-        self.track = self._shared.monitor.open(self.key, self.model, self.board.overrides, active)
+        self.track = self._shared.monitor.open(
+            self.key, self.model, self.board.overrides, active, held=self.held
+        )
         self._recorder = Recorder(self.model.profile)
         self._blind = None
 
