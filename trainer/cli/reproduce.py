@@ -29,6 +29,7 @@ _FILE = click.Path(dir_okay=False, path_type=Path)
 @click.option("--separate-labels", type=_FILE, multiple=True, help="The labels of each --separate, in order.")
 @click.option("--model", "model_name", metavar="FILE", help="For the last row; its profile reads the logs.")
 @click.option("--quick", is_flag=True, help="One seed, with shorter searches and fewer rows.")
+@click.option("--settled", is_flag=True, help="For pemfc: leave out the first second after each load step.")
 @click.option("--seed", type=click.IntRange(0, 2**31), default=0, show_default=True, help="The first seed.")
 @click.option("--seeds", type=click.IntRange(1, 100), help="How many seeds.  [default: 3]")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON instead of tables.")
@@ -42,6 +43,7 @@ def reproduce(
     separate_labels: tuple[Path, ...],
     model_name: str | None,
     quick: bool,
+    settled: bool,
     seed: int,
     seeds: int | None,
     as_json: bool,
@@ -54,6 +56,8 @@ def reproduce(
     """
     if log and paper == "pemfc":
         raise InputError(f"{log}: the PEMFC paper's experiment is a simulation; only sofc takes a log")
+    if settled and paper == "sofc":
+        raise InputError("--settled goes with pemfc, whose load is a staircase; leave it out")
     if not log and (labels or separate or separate_labels):
         raise InputError("--labels and --separate go with your own log: fcwatch reproduce sofc LOG ...")
     if separate_labels and len(separate_labels) != len(separate):
@@ -70,7 +74,7 @@ def reproduce(
     chosen = list(range(seed, seed + (seeds or (1 if quick else 3))))
 
     if paper == "pemfc":
-        found, runs = reproduce_pemfc(model, chosen, quick=quick)
+        found, runs = reproduce_pemfc(model, chosen, quick=quick, settled=settled)
         figures = pemfc_figures(found, runs, model.profile) if report else []
     else:
         sources = [(log, labels), *zip_longest(separate, separate_labels)] if log else []

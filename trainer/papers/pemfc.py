@@ -14,6 +14,7 @@ from fcwatch.model import Model
 from fcwatch.profile import HEALTHY
 from fcwatch.progress import progress_bar
 from simulator_bridge.pemfc import FAULTS, Scenario, simulate
+from simulator_bridge.pemfc.load import STANDARD_STEPS
 from simulator_bridge.scenario import Fault, Run
 from trainer.methods.colony import Optimum, bee_colony, svm_parameters
 from trainer.methods.filters import class_filter, literal_filter
@@ -58,6 +59,7 @@ _READINGS = [
     "fcwatch default: the model is not fitted again or calibrated for this noise. It is scored on the same "
     "samples, and anomaly or no_verdict counts as wrong.",
 ]
+_SETTLED = "Settled: the paper's protocol draws no sample from the first second after a load step."
 
 
 @dataclass(frozen=True)
@@ -90,7 +92,10 @@ class Exhibits:
     attempts: dict[float, dict[str, Attempt]] = field(default_factory=dict)
 
 
-def reproduce_pemfc(model: Model, seeds: list[int], *, quick: bool) -> tuple[Reproduction, Exhibits]:
+def reproduce_pemfc(
+    model: Model, seeds: list[int], *, quick: bool, settled: bool = False
+) -> tuple[Reproduction, Exhibits]:
+    """With `settled`, the paper's protocol draws no sample from the first second after a load step."""
     tallies: dict[tuple[float, str], Tally] = defaultdict(Tally)
     exhibits = Exhibits()
     no_rivals = missing_package("niapy")
@@ -105,7 +110,11 @@ def reproduce_pemfc(model: Model, seeds: list[int], *, quick: bool) -> tuple[Rep
                 ]
                 for column, runs, given in jobs:
                     attempts = {}
-                    for name, attempt in _attempts(methods, Samples.of(runs), given, seed, quick):
+                    samples = Samples.of(runs)
+                    drawable = (
+                        _settled(runs) if settled and given is None else np.ones(len(samples.labels), bool)
+                    )
+                    for name, attempt in _attempts(methods, samples, drawable, given, seed, quick):
                         tallies[variance, name].add(column, attempt.scores, attempt.truth, attempt.diagnoses)
                         attempts[name] = attempt
                         bar.update()
@@ -130,7 +139,7 @@ def reproduce_pemfc(model: Model, seeds: list[int], *, quick: bool) -> tuple[Rep
         seeds=seeds,
         measures=_MEASURES,
         rows=rows,
-        readings=_READINGS,
+        readings=[*_READINGS, _SETTLED] if settled else _READINGS,
     )
     return found, exhibits
 
@@ -157,14 +166,14 @@ def _simulate(seed: int, repeats: int) -> dict[float, tuple[list[Run], list[Run]
 
 
 def _attempts(
-    methods: list[str], samples: Samples, unseen: Samples | None, seed: int, quick: bool
+    methods: list[str], samples: Samples, drawable: Flags, unseen: Samples | None, seed: int, quick: bool
 ) -> Iterator[tuple[str, Attempt]]:
     """Fit each method. With no `unseen` samples, the test set is drawn from the filtered data too."""
     scaler = MinMaxScaler((-1, 1)).fit(samples.values)
     rows = scaler.transform(samples.values)
     for kind in dict.fromkeys(METHODS[name][0] for name in methods):
         kept = _filter(kind, rows, samples.labels, seed)
-        train, test = _draw(samples.labels, kept, np.random.default_rng(seed))
+        train, test = _draw(samples.labels, kept & drawable, np.random.default_rng(seed))
         if len(set(samples.labels[train])) < 2:
             continue  # the literal filter left nothing to tell apart
         codes = encode(samples.labels[train])
@@ -185,6 +194,11 @@ def _attempts(
                 "kept": 100 * float(kept.mean()),
             }
             yield name, Attempt(optimum, scores, truth, diagnoses, kept)
+
+
+def _settled(runs: list[Run]) -> Flags:
+    times, cycle = np.concatenate([run.times for run in runs]), STANDARD_STEPS[-1][0]
+    return np.asarray(np.min([(times - at) % cycle for at, _ in STANDARD_STEPS], axis=0) >= 1.0)
 
 
 def _filter(kind: Filter, rows: Floats, labels: Labels, seed: int) -> Flags:
