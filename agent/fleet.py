@@ -13,6 +13,7 @@ from agent.unit import Shared, Unit
 from fcwatch.messages import Alarm, Source
 from fcwatch.profile import NO_DATA
 
+MAX_UNSTEPPED = 1_000  # samples; a longer step would hold up the intake, and take more memory
 STRAY_AFTER = 10.0  # seconds of silence after which a unit with no verdict yet may lose its place
 
 log = logging.getLogger(__name__)
@@ -34,6 +35,7 @@ class Fleet:
         self.revision = 0
         """Counts the changes to the set of units and models."""
         self._spare: list[Unit] = []
+        self._unstepped = 0
         self._full = False
         self._enrol()
 
@@ -61,6 +63,12 @@ class Fleet:
             unit.begin(source, run)
         return unit
 
+    def note_fed(self, unit: Unit, samples: int) -> None:
+        self.fed.add(unit)
+        self._unstepped += samples
+        if self._unstepped >= MAX_UNSTEPPED:
+            self.step()
+
     def step(self) -> None:
         """Score the windows that are due, and act on what they show."""
         found: dict[str, list[Finding]] = defaultdict(list)
@@ -71,6 +79,7 @@ class Fleet:
         for unit in self.fed:
             unit.settle(found.get(unit.key, ()), now)
         self.fed.clear()
+        self._unstepped = 0
 
     def tick(self, now: Now) -> None:
         self.step()

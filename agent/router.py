@@ -163,7 +163,7 @@ class Router:
             if retained or not timed:
                 unit.doubted = now
             self.samples += len(rows)
-            self._fleet.fed.add(unit)
+            self._fleet.note_fed(unit, len(rows))
         if end:
             self._finish(unit)
         elif run is not None:

@@ -1,6 +1,7 @@
 """A long soak, and more telemetry than the agent can take."""
 
 import itertools
+import statistics
 import threading
 import time
 
@@ -33,16 +34,19 @@ def soak(rig, samples, units=100):
     """Alarms come and go throughout. One unit in twenty sends its samples one a message."""
     rig.start()
     rounds = samples // (units * BATCH)
-    for turn, batch in enumerate(itertools.islice(_batches(_recording()), rounds)):
-        if turn == max(rounds // 10, min(rounds // 2, 40)):
-            warm = rig.memory()
+    sizes = []
+    for batch in itertools.islice(_batches(_recording()), rounds):
         whole, single = msgspec.json.encode(batch), list(map(msgspec.json.encode, batch))
         for unit in range(units):
             for payload in single if unit % 20 == 0 else [whole]:
                 rig.client.publish(f"fcwatch/pemfc/u{unit}/telemetry", payload, wait=False)
         status = rig.settle()
-        changes = len(rig.heard("/alarms/")) if turn == rounds - 1 else None
-    growth = rig.memory() - warm
+        sizes.append(rig.memory())
+    # Single readings swing by a few MiB as the allocator gives pages back. Two laps are the warm-up.
+    sizes = sizes[40:]
+    warm = statistics.median(sizes[: len(sizes) // 4])
+    growth = statistics.median(sizes[-len(sizes) // 4 :]) - warm
+    changes = len(rig.heard("/alarms/"))
     assert status["samples"] == rounds * units * BATCH, status
     assert changes, "the soak raised no alarm"
     assert growth < 5, f"memory grew by {growth:.1f} MiB"

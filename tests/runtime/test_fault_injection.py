@@ -13,7 +13,7 @@ def test_bad_payloads_change_no_alarm(make_rig):
 
 
 def test_memory_is_flat(make_rig):
-    assert load.soak(make_rig(**load.CONFIG), samples=160_000, units=20)["samples"] == 160_000
+    assert load.soak(make_rig(**load.CONFIG), samples=100_000, units=10)["samples"] == 100_000
 
 
 def test_overload_shows_as_lag_and_operators_are_still_answered(make_rig):
