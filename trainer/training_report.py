@@ -18,7 +18,8 @@ from fcwatch.report import (
     table,
     write_report,
 )
-from trainer.cases import Case, calibrate_units
+from trainer.cases import Case
+from trainer.course import Course
 from trainer.from_logs import Tested
 from trainer.methods import Details
 from trainer.scorecard import run_blocks, scores_blocks
@@ -36,9 +37,12 @@ def write_training_report(path: Path, tested: Tested) -> None:
     blocks += [heading("What training chose"), _settings(model), *(_fit(details) if details else ())]
     if runs := _examples(tested.runs):
         blocks.append(heading("Examples from the test"))
-        calibrations, _ = calibrate_units(model.network.extractor, runs)
+        extractor = model.network.extractor
         for case in runs:
-            unit = Model(model.network, calibrations[case.healthy_run], model.digest)
+            calibration = (
+                Course(extractor).calibration(extractor, case.healthy_run)[0] if case.healthy_run else None
+            )
+            unit = Model(model.network, calibration, model.digest)
             blocks += run_blocks(model.profile, case, Recording(unit).feed(case.times, case.values))
     write_report(path, f"Training of {model.profile.name}", *blocks)
 
