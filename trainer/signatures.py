@@ -6,15 +6,16 @@ from fcwatch.arrays import Floats
 from fcwatch.features.extractor import Extractor
 from fcwatch.features.recipe import SignatureFit
 from fcwatch.features.signatures import unrest
-from trainer.cases import Case, Studies, passages
+from trainer.cases import Case, Studies
+from trainer.course import Course
 
 _DRIFTS = 3  # ambient temperature and pressure, and the stack's temperature
 
 
-def fit_signatures(extractor: Extractor, studies: Studies) -> SignatureFit:
+def fit_signatures(extractor: Extractor, course: Course, studies: Studies) -> SignatureFit:
     def collect(case: Case) -> tuple[Floats, Floats, Floats]:
-        (part,) = passages(extractor, case)
-        terms, _, residuals = extractor.residuals(part.blocks, part.memory)
+        (part,) = course.passages(case)
+        terms, _, residuals = extractor.residuals(part.blocks, extractor.new_memory())
         good = part.blocks.weights > 0
         return terms[good], residuals[good], unrest(part.blocks.variables[good], len(extractor.inputs))
 

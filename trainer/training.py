@@ -14,19 +14,21 @@ from fcwatch.inference import open_session
 from fcwatch.model import CARD_KEY, Card, Model, Network, Probes, parse_model, with_metadata
 from fcwatch.profile import ANOMALY, HEALTHY, STOPPED, Method, Profile
 from fcwatch.progress import progress_bar
-from trainer.cases import Calibrations, Case, Split, calibrate_units, passages
+from trainer.cases import Case, Split
+from trainer.course import Course
 from trainer.evaluation import Scorer, Scores
 from trainer.healthy_only import RELEASE, anomaly_settings, healthy_only_graph
 from trainer.methods import Details, fit_method
 from trainer.methods.export import export
 from trainer.novelty import add_novelty, fit_envelopes
-from trainer.recipe import fit_recipe
+from trainer.recipe import draft_recipe, fit_recipe
 from trainer.tuning import Judged, rule_settings, tune
 
 _MOST_ROWS = 6000  # of a fault; a state gets three times as many, as false alarms hide in its tails
 _ONSET_WEIGHT = 4  # how much likelier a row soon after an onset is to be taken
 _VISIBLE = 4.0  # standard deviations
 _PROBES = 8
+_SCORED_AT_ONCE = 512  # windows; the kernel takes a number for each of them and each support vector
 _SUPPORT_VECTORS = 2500
 
 
@@ -48,13 +50,14 @@ def train_model(
     raw: bool = False,
     seed: int = 0,
 ) -> Trained:
-    named = {str(label) for case in split.training for label in np.unique(case.labels)} - {"", STOPPED}
+    named = {str(label) for case in split.training for label in _labels_of(case)} - {"", STOPPED}
     kind: Any = "healthy-only" if named == {HEALTHY} else "raw" if raw else "residual"
     with progress_bar("Training", 5, "steps") as bar:
-        recipe = fit_recipe(profile, split.training, kind, split.studies)
+        draft = draft_recipe(profile, split.training, kind)
+        course = Course(Extractor(profile, draft))
+        recipe = fit_recipe(profile, draft, course, split)
         extractor = Extractor(profile, recipe)
-        calibrations, offsets = calibrate_units(extractor, [*split.training, *split.validation, *split.test])
-        rows, labels, groups = _teaching_rows(extractor, split.training, calibrations, seed)
+        rows, labels, groups = _teaching_rows(extractor, course, split.training, seed)
         bar.update()
         details = None
         if kind == "healthy-only":
@@ -88,37 +91,40 @@ def train_model(
             trained_on=trained_on,
             recipe=recipe,
             settings={},
-            unit_precision=_precision(offsets),
+            unit_precision=_unit_precision(extractor, course, split.training + split.validation),
             probes=Probes(probes.tolist(), outputs[0].tolist(), outputs[1].tolist()),
         )
-        card = _with_settings(Network(card, session), split.validation, calibrations)
+        card = _with_settings(Network(card, session), course, split.validation)
         bar.update()
 
-        scores = _score(Network(card, session), split.test, calibrations)
+        scores = _score(Network(card, session), course, split.test)
         if scores:
             card = replace(card, scores=msgspec.to_builtins(replace(scores, faults=[], false_alarms=[])))
         content = with_metadata(content, CARD_KEY, card)
         return Trained(content, parse_model(content, "the new model"), scores, details)
 
 
+def _labels_of(case: Case) -> Labels:
+    return case.labels[np.append(True, case.labels[1:] != case.labels[:-1])]
+
+
 def _teaching_rows(
-    extractor: Extractor, cases: list[Case], calibrations: Calibrations, seed: int
+    extractor: Extractor, course: Course, cases: list[Case], seed: int
 ) -> tuple[Floats, Labels, Floats]:
     """A bounded sample of each class's windows: the features, the label, and the run."""
     parts = []
-    for run, case in enumerate(cases):
-        for part in passages(extractor, case, calibrations[case.healthy_run]):
-            features = extractor.features(part.blocks, part.memory)
-            shows = part.clear
-            if features.strength is not None:  # a fault that is lost in the noise would blur the border
-                shows = np.where(
-                    part.labels == HEALTHY, shows, part.certain & (features.strength[0] > _VISIBLE)
-                )
-            good = features.ready[0] & shows & (part.labels != STOPPED)
-            recent = part.age[good] < 4 * extractor.profile.window_hops
-            parts.append((features.rows[0, good], part.labels[good], np.full(good.sum(), run), recent))
+    for case, part, memory in course.walk(extractor, cases):
+        features = extractor.features(part.blocks, memory)
+        shows = part.clear
+        if features.strength is not None:  # a fault that is lost in the noise would blur the border
+            shows = np.where(part.labels == HEALTHY, shows, part.certain & (features.strength[0] > _VISIBLE))
+        good = features.ready[0] & shows & (part.labels != STOPPED)
+        recent = part.age[good] < 4 * extractor.profile.window_hops
+        parts.append(
+            (features.rows[0, good], part.labels[good], np.full(good.sum(), cases.index(case)), recent)
+        )
     rows, labels, runs, recent = (np.concatenate(column) for column in zip(*parts, strict=True))
-    missing = {str(label) for case in cases for label in np.unique(case.labels)} - {"", STOPPED, *labels}
+    missing = {str(label) for case in cases for label in _labels_of(case)} - {"", STOPPED, *labels}
     if missing:
         raise InputError(
             f"no whole window of a running plant is labelled {', '.join(sorted(missing))}; "
@@ -132,42 +138,45 @@ def _teaching_rows(
     return rows[keep], labels[keep], runs[keep]
 
 
-def _with_settings(network: Network, cases: list[Case], calibrations: Calibrations) -> Card:
+def _with_settings(network: Network, course: Course, cases: list[Case]) -> Card:
     card, profile = network.card, network.card.profile
     if card.recipe.kind == "healthy-only":
         return replace(
             card, settings={ANOMALY: anomaly_settings(profile)} | rule_settings(profile), release=RELEASE
         )
     stretches = []
-    for case in cases:
-        for part in passages(network.extractor, case, calibrations[case.healthy_run]):
-            features = network.extractor.features(part.blocks, part.memory)
-            ready = features.ready[0]
-            probabilities, novelty = network.score(np.nan_to_num(features.rows[0]))
-            index, best = np.arange(len(ready)), probabilities.argmax(axis=1)
-            known = np.isin(part.labels, card.classes)
-            stretches.append(
-                Judged(
-                    labels=part.labels,
-                    teaching=ready & part.certain & known,
-                    quiet=np.isin(part.labels, profile.states),
-                    best=np.where(ready, np.array(card.classes)[best], ""),
-                    chance=probabilities[index, best],
-                    novelty=novelty[index, best],
-                )
+    for _, part, memory in course.walk(network.extractor, cases):
+        features = network.extractor.features(part.blocks, memory)
+        ready = features.ready[0]
+        pieces = np.array_split(np.nan_to_num(features.rows[0]), 1 + len(ready) // _SCORED_AT_ONCE)
+        probabilities, novelty = map(np.concatenate, zip(*map(network.score, pieces), strict=True))
+        index, best = np.arange(len(ready)), probabilities.argmax(axis=1)
+        known = np.isin(part.labels, card.classes)
+        stretches.append(
+            Judged(
+                labels=part.labels,
+                teaching=ready & part.certain & known,
+                quiet=np.isin(part.labels, profile.states),
+                best=np.where(ready, np.array(card.classes)[best], ""),
+                chance=probabilities[index, best],
+                novelty=novelty[index, best],
             )
+        )
     return replace(card, settings=tune(profile, card.classes, stretches))
 
 
-def _score(network: Network, cases: list[Case], calibrations: Calibrations) -> Scores | None:
+def _score(network: Network, course: Course, cases: list[Case]) -> Scores | None:
     scorer = Scorer(network.card.profile)
     for case in cases:
-        model = Model(network, calibrations[case.healthy_run], "")
+        calibration = course.calibration(network.extractor, case.healthy_run)[0] if case.healthy_run else None
+        model = Model(network, calibration, "")
         scorer.add(case.name, model, case.times, case.values, case.labels)
     return scorer.scores() if cases else None
 
 
-def _precision(offsets: Floats) -> list[list[float]] | None:
+def _unit_precision(extractor: Extractor, course: Course, cases: list[Case]) -> list[list[float]] | None:
+    runs = dict.fromkeys(case.healthy_run for case in cases if case.healthy_run)
+    offsets = np.array([course.calibration(extractor, run)[1] for run in runs])
     if not len(offsets) or len(offsets) < 2 * offsets.shape[1]:
         return None
     moment = offsets.T @ offsets / len(offsets)

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fcwatch.arrays import Flags, Floats, Labels
+from agent.core.holds import SURE, conviction
+from fcwatch.arrays import Flags, Floats, Ints, Labels
 from fcwatch.profile import (
     ANOMALY,
     LOW_WATER_TO_CARBON,
@@ -15,9 +16,9 @@ from fcwatch.profile import (
     Profile,
 )
 
-_PROBABILITIES = (0.5, 0.7, 0.8, 0.9, 0.95, 0.98, 0.99, 0.997)
+_PROBABILITIES = (0.5, 0.7, 0.8, 0.9, 0.95, 0.98, 0.99)
 _NOVELTIES = 1.05 ** np.arange(2, 80)
-_HOLD_MARGIN = 1.5  # times the longest false run in validation
+_HOLD_MARGIN = 1.5  # times the longest false run in validation, after excusing one for each whole day of it
 
 
 @dataclass(frozen=True)
@@ -35,9 +36,9 @@ class Judged:
     novelty: Floats
 
 
-def _count(shown: Flags) -> Floats:
-    """The agent's hold counter, without its cap: up one for a hop that shows the condition, else down one."""
-    walk = np.where(shown, 1.0, -1.0).cumsum()
+def _count(weights: Ints) -> Floats:
+    """The agent's hold counter in hops, without its cap."""
+    walk = np.where(weights > 0, weights / SURE, -1.0).cumsum()
     counts: Floats = walk - np.minimum(np.minimum.accumulate(walk), 0)
     return counts
 
@@ -60,9 +61,10 @@ def rule_settings(profile: Profile) -> dict[str, AlarmSettings]:
 def tune(profile: Profile, classes: tuple[str, ...], stretches: list[Judged]) -> dict[str, AlarmSettings]:
     hop, window = profile.hop_seconds, profile.window_hops
     patience = 4 * window
+    days = sum((part.quiet & part.teaching).sum() for part in stretches) * hop / 86_400
 
     def strangest(limit: float) -> float:
-        return max(_count((part.novelty > limit) & part.teaching).max() for part in stretches)
+        return max(_count(SURE * ((part.novelty > limit) & part.teaching)).max() for part in stretches)
 
     novelty = next((float(limit) for limit in _NOVELTIES if strangest(limit) <= patience / 2), _NOVELTIES[-1])
     settings = {
@@ -70,10 +72,12 @@ def tune(profile: Profile, classes: tuple[str, ...], stretches: list[Judged]) ->
     }
     for fault in classes:
         if fault not in profile.states:
-            # A false shutdown costs days, so it takes more than one window's evidence.
-            least = window + 1 if profile.rule(fault).action.type == SHUT_DOWN else max(2, window // 2)
+            # A false shutdown costs days: it takes more than one window's evidence, and none is excused.
+            stops = profile.rule(fault).action.type == SHUT_DOWN
+            least, excused = (window + 1, 0) if stops else (2, min(int(days), len(stretches)))
             _, hold, threshold = min(
-                _try(fault, threshold, novelty, least, 10 * window, stretches) for threshold in _PROBABILITIES
+                _try(fault, threshold, novelty, least, 10 * window, excused, stretches)
+                for threshold in _PROBABILITIES
             )
             settings[fault] = AlarmSettings(
                 raise_after=hold * hop, clear_after=5 * window * hop, threshold=threshold
@@ -82,23 +86,24 @@ def tune(profile: Profile, classes: tuple[str, ...], stretches: list[Judged]) ->
 
 
 def _try(
-    fault: str, threshold: float, novelty: float, least: int, most: int, stretches: list[Judged]
+    fault: str, threshold: float, novelty: float, least: int, most: int, excused: int, stretches: list[Judged]
 ) -> tuple[float, int, float]:
     """The mean delay in hops, the hold that this threshold needs, and the threshold."""
     shown = [
-        (part.best == fault) & (part.chance >= threshold) & (part.novelty <= novelty) for part in stretches
+        conviction(part.chance, threshold) * ((part.best == fault) & (part.novelty <= novelty))
+        for part in stretches
     ]
     quiet, confused = [0.0], [0.0]
-    for part, flags in zip(stretches, shown, strict=True):
-        wrong = flags & part.teaching & ~np.maximum.accumulate(part.labels == fault)
-        quiet.append(_count(wrong & part.quiet).max())
+    for part, weights in zip(stretches, shown, strict=True):
+        wrong = weights * (part.teaching & ~np.maximum.accumulate(part.labels == fault))
+        quiet.append(_count(wrong * part.quiet).max())
         confused.append(_count(wrong).max())
-    # Never an alarm on a well plant; seldom one fault for another, as some pairs cannot be told apart.
-    longest = max(_HOLD_MARGIN * max(quiet), np.quantile(confused, 0.99))
+    # Seldom an alarm on a well plant, or one fault for another, as some pairs cannot be told apart.
+    longest = max(_HOLD_MARGIN * sorted(quiet)[-1 - excused], np.quantile(confused, 0.98))
     hold = int(np.clip(longest + 1, least, most))
     delays = [0.0]
-    for part, flags in zip(stretches, shown, strict=True):
-        raised = _count(flags[part.labels == fault]) >= hold
+    for part, weights in zip(stretches, shown, strict=True):
+        raised = _count(weights[part.labels == fault]) >= hold
         if len(raised):
             delays.append(min(raised.argmax() if raised.any() else np.inf, 2 * most))
     return float(np.mean(delays)) + max(longest - most, 0), hold, threshold

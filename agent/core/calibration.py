@@ -32,7 +32,9 @@ def calibrate_model(model: Model, name: str, times: Floats, values: Floats) -> C
             f"{name}: too short: it has {seconds:g} s of a running plant with working sensors; "
             f"record at least {_LEAST_WINDOWS * window:g} s"
         )
-    inputs = np.concatenate([part.variables[part.weights > 0] for part in stretches])[:, : len(extractor.inputs)]
+    inputs = np.concatenate([part.variables[part.weights > 0] for part in stretches])[
+        :, : len(extractor.inputs)
+    ]
     if inputs.size:
         low, high = np.quantile(inputs, [0.01, 0.99], axis=0)
         if (span := (high - low).max() / 2) < _LEAST_SPAN:
@@ -44,11 +46,15 @@ def calibrate_model(model: Model, name: str, times: Floats, values: Floats) -> C
     calibration = Calibration(correction.tolist(), limits, name, seconds)
 
     if card.unit_precision is None:
-        named = [alarm for alarm in _alarms(Model(model.network, unchanged, ""), times, values) if alarm in card.classes]
+        named = [
+            alarm
+            for alarm in _alarms(Model(model.network, unchanged, ""), times, values)
+            if alarm in card.classes
+        ]
         if named:
             raise InputError(f"{name}: the unit looks faulty ({named[0]}); record it while it is healthy")
     elif offset @ np.array(card.unit_precision) @ offset > _FARTHEST_UNIT**2 * len(offset):
-        worst = list(profile.signals)[extractor.outputs[np.abs(offset / card.recipe.spread).argmax()]]
+        worst = list(profile.signals)[extractor.outputs[extractor.blame(offset).argmax()]]
         raise InputError(
             f"{name}: further from the model than any healthy unit in training, most of all in {worst}: "
             "the unit is faulty, a signal has another unit of measure, or this plant needs its own model "
@@ -71,7 +77,8 @@ def _sensor_limits(model: Model, values: Floats) -> SensorLimits:
     own = sensor_limits(model.profile, stretches)
     alive = np.array(own.jump) < NEVER
     return SensorLimits(
-        np.maximum(trained.jump, own.jump * alive).tolist(), np.maximum(trained.stuck, own.stuck * alive).tolist()
+        np.maximum(trained.jump, own.jump * alive).tolist(),
+        np.maximum(trained.stuck, own.stuck * alive).tolist(),
     )
 
 

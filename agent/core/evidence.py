@@ -55,11 +55,7 @@ class Moment:
         extractor, features = self.network.extractor, self.verdicts.features
         found = [plain(names[index]) for index in extractor.inputs[features.outside[self.at]]]
         expected, residuals = features.expected[self.at], features.residuals[self.at]
-        size = (
-            np.abs(residuals)
-            / extractor.recipe.spread
-            * self.verdicts.blocks.usable[self.at][extractor.outputs]
-        )
+        size = extractor.blame(residuals) * self.verdicts.blocks.usable[self.at][extractor.outputs]
         for output in np.argsort(-size)[:_MOST_SIGNALS]:
             if size[output] >= size.max() / 4:
                 name, normal = names[extractor.outputs[output]], expected[output]

@@ -1,13 +1,17 @@
 """Hold times: from one verdict a hop to conditions that appear and end. Time is counted in hops.
 
 A condition gains a count with each hop that shows it and loses one with each that does not, so a
-flickering fault is still raised and a passing one is not. A fault ends only after an unbroken run of
+flickering fault is still raised and a passing one is not. A hop that shows it only just counts for a
+quarter, so a plain fault is raised after its hold and a faint one later (a capped CUSUM). A fault ends only after an unbroken run of
 `healthy`: another fault or `anomaly` breaks the run, and `no_verdict` pauses it.
 """
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
+import numpy as np
+
+from fcwatch.arrays import Floats, Ints
 from fcwatch.model import Card
 from fcwatch.profile import (
     ANOMALY,
@@ -23,16 +27,32 @@ from fcwatch.profile import (
 DOUBTFUL = "doubtful"
 """A verdict that neither raises nor clears anything."""
 
+SURE = 4
+"""What a hop counts for when it leaves no doubt."""
+
+
+def conviction(chance: Floats, threshold: Floats | float) -> Ints:
+    """From 1 to SURE: one more for each e-fold by which the odds beat the threshold's; 0 below it.
+
+    >>> conviction(np.array([0.4, 0.6, 0.8, 0.999]), 0.5).tolist()
+    [0, 1, 2, 4]
+    """
+    odds = (chance * (1 - threshold) + 1e-9) / ((1 - chance) * threshold + 1e-9)
+    counts: Ints = np.minimum(np.maximum(np.log(odds) + 1, 0), SURE).astype(np.int64)
+    return counts
+
 
 @dataclass(frozen=True, slots=True)
 class Hold:
     raise_after: int
+    """In counts: SURE to a hop."""
     clear_after: int
+    """In hops."""
     threshold: float
 
 
 def resolve_holds(card: Card, overrides: Mapping[str, AlarmSettings]) -> dict[str, Hold]:
-    """Each alarm's hold: the unit's own settings first, then the profile's, then those that training chose."""
+    """Each alarm's hold: the unit's own settings first, then the profile's, then training's."""
     profile = card.profile
     holds = {}
     for alarm, trained in card.settings.items():
@@ -41,7 +61,7 @@ def resolve_holds(card: Card, overrides: Mapping[str, AlarmSettings]) -> dict[st
             next((value for layer in layers if (value := getattr(layer, key)) is not None), 0)
             for key in ("raise_after", "clear_after", "threshold")
         )
-        holds[alarm] = Hold(profile.hops(raise_after), profile.hops(clear_after), threshold)
+        holds[alarm] = Hold(SURE * profile.hops(raise_after), profile.hops(clear_after), threshold)
     return holds
 
 
@@ -60,18 +80,20 @@ class Conditions:
         self.active = {alarm for alarm in active if alarm in holds}
         self.diagnosis = NO_VERDICT
 
-    def advance(self, verdict: str, sensors: bool | None, low_water: bool | None) -> tuple[list[str], bool]:
+    def advance(
+        self, verdict: str, weight: int, sensors: bool | None, low_water: bool | None
+    ) -> tuple[list[str], bool]:
         """Take one hop; None is unknown. Give the alarms that changed, and whether any count moved."""
         changed, moved = [], False
         for alarm, hold in self._holds.items():
             shown, well = self._reads(alarm, verdict, sensors, low_water)
             before = self._for[alarm], self._against[alarm]
             if shown:
-                after = min(before[0] + 1, hold.raise_after), 0
+                after = min(before[0] + (weight if alarm == verdict else SURE), hold.raise_after), 0
             elif well is None:
                 after = before
             else:
-                after = max(before[0] - 1, 0), min(before[1] + 1, hold.clear_after) if well else 0
+                after = max(before[0] - SURE, 0), min(before[1] + 1, hold.clear_after) if well else 0
             if after == before:
                 continue
             moved = True

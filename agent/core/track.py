@@ -78,7 +78,10 @@ class Track:
         for block, code in enumerate(codes):
             sensors = code // 3 % 3
             if code != self._settled or sensors == 1:
-                changed, moved = conditions.advance(names[code // 9], _FLAGS[sensors], _FLAGS[code % 3])
+                weight = verdicts.weights.item(unit, block)
+                changed, moved = conditions.advance(
+                    names[code // 9], weight, _FLAGS[sensors], _FLAGS[code % 3]
+                )
                 self._settled = -1 if moved else code
                 if SENSOR_FAULT not in conditions.active:
                     self._failed.clear()

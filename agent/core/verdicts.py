@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from agent.core.holds import DOUBTFUL, Hold
+from agent.core.holds import DOUBTFUL, SURE, Hold, conviction
 from agent.core.water import shortfall
 from fcwatch.arrays import Floats, Ints
 from fcwatch.features.extractor import Blocks, Features
@@ -27,6 +27,7 @@ class Verdicts:
     times: Floats
     codes: Ints
     """9 × an index into `names` + 3 × whether a sensor has failed + whether the water is low."""
+    weights: Ints
     confidence: Floats
     blocks: Blocks
     features: Features
@@ -87,31 +88,35 @@ class Bench:
         self._store(index, {name: value for name, value in memory.items() if value is not before[name]})
 
         thresholds = memory["thresholds"]
-        verdicts, confidence = self._classify(features, blocks, thresholds)
+        verdicts, weights, confidence = self._classify(features, blocks, thresholds)
         sensors = blocks.problems.any(axis=2) * 1
         sensors[~blocks.running | (~blocks.usable.any(axis=2) & (sensors == 0))] = UNKNOWN
         codes = verdicts * 9 + sensors * 3 + self._low_water(blocks, thresholds[:, -1:])
         rows = extractor.profile.hop_rows
-        return Verdicts(self.names, grid[:, rows - 1 :: rows, 0], codes, confidence, blocks, features)
+        return Verdicts(
+            self.names, grid[:, rows - 1 :: rows, 0], codes, weights, confidence, blocks, features
+        )
 
-    def _classify(self, features: Features, blocks: Blocks, thresholds: Floats) -> tuple[Ints, Floats]:
+    def _classify(self, features: Features, blocks: Blocks, thresholds: Floats) -> tuple[Ints, Ints, Floats]:
         verdicts = np.where(blocks.running, self._no_verdict, self._stopped)
-        confidence = 1.0 - blocks.running
+        weights, confidence = np.full_like(verdicts, SURE), 1.0 - blocks.running
         ready = features.ready
         units = ready.nonzero()[0]
         if not len(units):
-            return verdicts, confidence
+            return verdicts, weights, confidence
         probabilities, novelty = self.network.score(features.rows[ready])
         rows, best = np.arange(len(units)), probabilities.argmax(axis=1)
         chance, strange = probabilities[rows, best], novelty[rows, best] / thresholds[units, -2]
         outside = features.outside[ready].any(axis=1)
         # A fault that is too unsure to name is still trouble if the plant is surely not well.
-        unsure = chance < thresholds[units, best]
+        weight = conviction(chance, thresholds[units, best])
+        unsure = weight == 0
         unlike = (strange > 1) | outside | (unsure & (probabilities @ self._is_state < 0.1))
         doubtful = unsure | (strange > self.network.card.release)
         verdicts[ready] = np.where(unlike, self._anomaly, np.where(doubtful, self._doubtful, best))
+        weights[ready] = np.where(unlike, SURE, weight)
         confidence[ready] = np.where(unlike, np.maximum(1 - 0.5 / np.maximum(strange, 1), outside), chance)
-        return verdicts, confidence
+        return verdicts, weights, confidence
 
     def _low_water(self, blocks: Blocks, limits: Floats) -> Ints | int:
         if self._feed is None:

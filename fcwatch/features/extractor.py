@@ -129,7 +129,7 @@ class Extractor:
             steady = since(~followed, memory["steady"])
             memory["steady"] = steady[:, -1]
             weights *= steady > self._settle
-        latest = screened.values[:, self._rows - 1 :: self._rows]
+        latest = screened.values[:, self._rows - 1 :: self._rows].copy()
         return Blocks(means, latest, variables, weights, usable, screened.problems, running, blind)
 
     def residuals(self, blocks: Blocks, memory: Memory) -> tuple[Floats, Floats, Floats]:
@@ -161,13 +161,20 @@ class Extractor:
             else:
                 parts = [compress(whitened, coverage), blocks.variables[..., : len(self.inputs)]]
                 if self._signatures:
-                    evidence, strength = self._signatures.evidence(sums[..., len(self.outputs) :])
+                    evidence, strength, sound = self._signatures.evidence(sums[..., len(self.outputs) :])
+                    parts[0][:, :, -1] *= sound[..., None]
                     parts.append(evidence)
                 rows = np.concatenate([part.reshape(*ready.shape, -1) for part in parts], axis=2)
         ready &= np.isfinite(rows).all(axis=2)
         return Features(
             rows, ready, expected, means[:, :, 0], self.baseline.outside(blocks.variables), strength
         )
+
+    def blame(self, residuals: Floats) -> Floats:
+        """Each output's part in how unusual these residuals are. One that only follows the others has little."""
+        whitening = self._whitening[0]
+        parts: Floats = np.sqrt(np.abs(residuals * (whitening @ (residuals @ whitening))))
+        return parts
 
     def _is_running(self, means: Floats, lost: Flags) -> Flags:
         """Stopped is a claim too: it takes at least one working sensor, and none that disagrees."""

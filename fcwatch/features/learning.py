@@ -14,7 +14,6 @@ _NOISE_MULTIPLE = 8
 _MEDIAN_TO_SIGMA = 1.483
 _SHORTEST_STUCK = 10  # samples
 _STUCK_MULTIPLE = 5
-_RIDGE = 1e-3
 
 
 def running_stretches(profile: Profile, values: Floats, wanted: Flags) -> list[Floats]:
@@ -57,5 +56,7 @@ def fit_correction(extractor: Extractor, stretches: Sequence[Blocks]) -> tuple[F
     residuals = np.concatenate([extractor.residuals(part, blank)[2][part.weights > 0] for part in stretches])
     variables = np.concatenate([part.variables[part.weights > 0] for part in stretches])
     terms = extractor.baseline.terms(variables)[:, : extractor.recipe.baseline.calibrated_terms]
-    penalty = np.diag([0.0] + [_RIDGE * len(terms)] * (terms.shape[1] - 1))
+    penalty = np.diag(
+        [0.0] + [extractor.recipe.baseline.calibration_ridge * len(terms)] * (terms.shape[1] - 1)
+    )
     return np.linalg.solve(terms.T @ terms + penalty, terms.T @ residuals), residuals.mean(axis=0)

@@ -32,6 +32,8 @@ class BaselineFit(msgspec.Struct, frozen=True):
     """How many of the first terms a calibration adjusts."""
     covariance: Matrix
     """Of the residuals over all classes; it lets sensors stand in for one another."""
+    calibration_ridge: float = 1e-3
+    """How firmly a calibration is held to a constant offset."""
     knots: list[float] = []
     """After the products, one more term for each variable and knot: max(0, variable - knot)."""
 
@@ -53,8 +55,6 @@ class Recipe(msgspec.Struct, frozen=True):
     baseline: BaselineFit
     whitening: list[Matrix]
     """For each window, the map that gives healthy residuals unit spread."""
-    spread: list[float]
-    """Of each output's healthy residual in the shortest window; it ranks the evidence."""
     signatures: SignatureFit | None = None
 
 

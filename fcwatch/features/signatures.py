@@ -8,7 +8,7 @@ soon as the load moves. The sums that this needs are additive, so windows hold t
 
 import numpy as np
 
-from fcwatch.arrays import Floats
+from fcwatch.arrays import Flags, Floats
 from fcwatch.features.recipe import SignatureFit
 
 _FAULTY_REFERENCE = 10  # a z-score
@@ -42,8 +42,9 @@ class Signatures:
         rows = gram[:, :, : self._drifts].reshape(*residuals.shape[:2], -1)
         return np.concatenate([rows, faults[..., -1], faults.diagonal(self._drifts, 2, 3)], axis=2)
 
-    def evidence(self, sums: Floats) -> tuple[Floats, Floats]:
-        """From `products` summed over [unit, block, span], the features, and the highest score of all.
+    def evidence(self, sums: Floats) -> tuple[Floats, Floats, Flags]:
+        """From `products` summed over [unit, block, span], the features, the highest score of all,
+        and whether the reference is sound: one that is itself faulty says nothing about drift.
 
         For each fault: its size and score in the shortest window, its best score in any window, the same
         with the drift of the reference taken as known, and how far it trails the fault that fits best.
@@ -51,10 +52,8 @@ class Signatures:
         fit, energy = self._without_drift(sums)
         scores = fit / np.sqrt(energy)
         plain = sums.shape[2] - 1
-        # A reference that is itself faulty says nothing about drift.
-        compared = np.where(
-            scores[:, plain].max(axis=0) < _FAULTY_REFERENCE, scores[:, plain + 1 :], scores[:, : plain - 1]
-        )
+        sound = scores[:, plain].max(axis=0) < _FAULTY_REFERENCE
+        compared = np.where(sound, scores[:, plain + 1 :], scores[:, : plain - 1])
         # Look-alike faults are compared in the longest window that began after the fault did: one that
         # has gathered clearly less of the fault than the next longer window has.
         gathered = np.maximum(fit[:, :plain] * (scores[:, :1] == scores[:, :1].max(axis=0)), 0).sum(axis=0)
@@ -64,7 +63,11 @@ class Signatures:
         best = scores[:, :plain].max(axis=1), compared.max(axis=1)
         parts = np.concatenate([3 * fit[:, 0] / energy[:, 0], compared[:, 0], *best, behind, inside[None]])
         shape = sums.shape[:2]
-        return np.arcsinh(parts.T / 3).reshape(*shape, -1), np.maximum(*best).max(axis=0).reshape(shape)
+        return (
+            np.arcsinh(parts.T / 3).reshape(*shape, -1),
+            np.maximum(*best).max(axis=0).reshape(shape),
+            sound.reshape(shape),
+        )
 
     def _without_drift(self, sums: Floats) -> tuple[Floats, Floats]:
         """Each fault's f·r and f·f with the drift eliminated, as [fault, view, unit × block].

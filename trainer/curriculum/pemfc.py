@@ -1,7 +1,7 @@
 """The simulated PEMFC runs that the shipped model learns from."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -18,6 +18,7 @@ _NOMINAL_RUNS = 40
 _SMALLEST = 0.04  # the size below which a fault teaches nothing
 # Signatures are not linear in size, so these two are studied at sizes where they look alike.
 _STUDIED = {"compressor_friction": 0.08, "motor_overheating": 0.25}
+_DRIFTS: list[Literal["none", "constant"]] = ["none", "constant"]
 _WIDE = (50, 335)  # A
 
 
@@ -41,7 +42,7 @@ def _scenario(random: np.random.Generator, unit: int | None, healthy: bool) -> S
         unit_seed=unit,
         load="standard" if random.random() < 0.03 else "random",
         load_range=loads,
-        drift=("none", "constant", "gradual")[0 if unit is None else random.choice(3, p=(0.45, 0.5, 0.05))],
+        drift="constant" if unit is not None and random.random() < 0.5 else "none",
     )
 
 
@@ -51,8 +52,8 @@ def _case(scenario: Scenario, run: Run, healthy_run: Case | None) -> Case:
     return Case(f"simulated run {scenario.seed}", run.times, run.values, run.labels, healthy_run, faint)
 
 
-def _mended(faulty: Case, healthy: Case, at: float) -> Case:
-    """A fault that goes away: the same run with it, then without it."""
+def _mended(faulty: Case, healthy: Case, at: float, echo: float) -> Case:
+    """A fault that goes away: the same run with it, then without it. For `echo` s, either is possible."""
     after = faulty.times >= at
     values, labels = (
         np.where(after[:, None], healthy.values, faulty.values),
@@ -62,7 +63,7 @@ def _mended(faulty: Case, healthy: Case, at: float) -> Case:
         faulty,
         values=values,
         labels=labels,
-        faint=(faulty.faint & ~after) | (after & (faulty.times < at + 30)),
+        faint=(faulty.faint & ~after) | (after & (faulty.times < at + echo)),
     )
 
 
@@ -107,15 +108,29 @@ def pemfc_runs(seed: int) -> Split:
     }
     for scenario in mending:
         cases[scenario] = _mended(
-            cases[scenario], cases.pop(replace(scenario, faults=())), random.uniform(55, 80)
+            cases[scenario],
+            cases.pop(replace(scenario, faults=())),
+            random.uniform(55, 80),
+            0 if scenario.faults[0].name in _STUDIED else 30,
         )
+
+    # False alarms are rare, so choosing thresholds against them takes many healthy hours.
+    checked = units[_UNITS : -_UNITS // 4]
+    long = [
+        Scenario(draw_seed(random), 600, unit_seed=unit, drift=drift)
+        for unit in checked
+        for drift in _DRIFTS * 4
+    ]
+    cases |= {
+        s: _case(s, run, healthy_runs[s.unit_seed]) for s, run in zip(long, simulate(long), strict=True)
+    }
 
     def of(chosen: list[int | None]) -> list[Case]:
         return [case for scenario, case in cases.items() if scenario.unit_seed in chosen]
 
     return Split(
         of([None, *units[:_UNITS]]),
-        of(units[_UNITS : -_UNITS // 4]),
+        of([*checked]),
         of(units[-_UNITS // 4 :]),
         _studies(random),
     )

@@ -23,9 +23,14 @@ def _scenario(random: np.random.Generator, unit: int | None, healthy: bool) -> S
     carbon, rupture = (
         (False, False) if healthy else [(1, 0), (0, 1), (1, 1)][random.choice(3, p=(0.35, 0.35, 0.3))]
     )
-    if carbon:
+    if carbon and (start == "hot" or rupture):
         faults.append(
-            Fault(CARBON, random.uniform(0, 8000), random.uniform(0.12, 0.9), random.uniform(0, 4000))
+            Fault(
+                CARBON,
+                random.uniform(0, 8000),
+                random.uniform(0.12, 0.9),
+                max(0, random.uniform(-1000, 4000)),
+            )
         )
     if rupture:
         faults.append(Fault(RUPTURE, random.uniform(1000, 13_500)))
@@ -48,7 +53,8 @@ def _case(scenario: Scenario, run: Run, healthy_run: Case | None) -> Case:
         if fault.name == CARBON:
             labelled = np.flatnonzero(run.labels == CARBON)
             end = run.times[labelled[0]] + 100 if len(labelled) else np.inf
-            faint = (run.times >= fault.onset) & (run.times < end) & (run.labels != RUPTURE)
+            heating = scenario.start == "cold" or bool(scenario.stops)
+            faint = (run.times >= fault.onset) & ((run.times < end) | heating) & (run.labels != RUPTURE)
     return Case(f"simulated run {scenario.seed}", run.times, run.values, run.labels, healthy_run, faint)
 
 
