@@ -55,12 +55,12 @@ def test_full_speed_gives_the_alarms_of_diagnose(fcwatch, subscribe, start_agent
     offline = map(
         json.loads, fcwatch.run("diagnose", sofc_log, "--model", "sofc", "--json").stdout.splitlines()
     )
-    assert [alarm["alarm"] for alarm in live if alarm["change"] == "raised"] == [sofc.CARBON, sofc.RUPTURE]
     assert all(alarm["unit"].startswith("replay-") and alarm["source"] == "replay" for alarm in live)
     changes = [
         [(a["alarm"], a["active"], a["time"], a["action"]["type"]) for a in each] for each in (live, offline)
     ]
     assert changes[0] == changes[1]
+    assert [alarm["alarm"] for alarm in live if alarm["change"] == "raised"] == [sofc.CARBON, sofc.RUPTURE]
 
 
 def test_paused_agent_holds_the_replay_back_and_fails_it(subscribe, start_agent, replay, sofc_log):
