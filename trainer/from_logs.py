@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 
 from fcwatch.errors import InputError
-from fcwatch.model import CARD_KEY, parse_model, with_metadata
+from fcwatch.model import CARD_KEY, Model, parse_model, with_metadata
 from fcwatch.profile import HEALTHY, Method, Profile
 from fcwatch.profile_file import MAX_CLASSES
 from trainer.cases import Case, Split
@@ -18,6 +18,8 @@ from trainer.training import Trained, train_model
 log = logging.getLogger(__name__)
 
 _NAMED = 3  # logs
+_EVERY = 10  # rows, where a sample will do
+_MOST_OUTSIDE = 0.1
 
 
 @dataclass(frozen=True)
@@ -59,7 +61,32 @@ def train_on_logs(profile: Profile, cases: list[Case], method: Method | None, ra
         return _healthy_only(profile, cases, names, seed)
     split, held_out = split_runs(profile, cases, seed)
     trained = train_model(profile, split, origin="logs", trained_on=names, method=method, raw=raw, seed=seed)
+    _warn_of_unknown_loads(trained.model, cases)
     return Tested(trained, split.test, held_out)
+
+
+def _warn_of_unknown_loads(model: Model, cases: list[Case]) -> None:
+    """A fault is named only at inputs that the healthy rows cover, which a short log may well not."""
+    extractor, names = model.network.extractor, list(model.profile.signals)
+    inputs = np.concatenate([case.values[::_EVERY, extractor.inputs] for case in cases])
+    labels = np.concatenate([case.labels[::_EVERY] for case in cases])
+    outside = extractor.baseline.outside(extractor.baseline.variables(inputs[None], extractor.new_memory()))[
+        0
+    ]
+    for fault in model.card.classes:
+        own = outside[labels == fault]
+        if (
+            fault not in model.profile.states
+            and own.size
+            and (share := own.any(axis=1).mean()) > _MOST_OUTSIDE
+        ):
+            log.warning(
+                "%.0f%% of the %s rows lie at inputs (such as %s) that the healthy rows do not cover. The model "
+                "can only say anomaly there; add healthy data over the whole range of load.",
+                100 * share,
+                fault,
+                names[extractor.inputs[own.sum(axis=0).argmax()]],
+            )
 
 
 def _healthy_only(profile: Profile, cases: list[Case], names: str, seed: int) -> Tested:

@@ -5,14 +5,16 @@ import onnx
 from onnx import TensorProto, helper
 
 from fcwatch.arrays import Floats
+from fcwatch.features.recipe import SensorLimits
 from fcwatch.profile import AlarmSettings, Profile
 
 # These were chosen on two measured data sets; docs/train.md says how, and how far they carry.
-_THRESHOLD = 3.75  # allowances
+_THRESHOLD = 3.6  # allowances
 RELEASE = 0.75  # the share of the threshold below which the alarm clears
 _HOLD = 3  # windows; one wild reading stays in view for one
 _LARGEST_DRIFT = 0.9  # caps the autocorrelation, so that even a wandering signal is watched
 _FARTHEST_HEALTHY = 3  # allowances, for all but one in a thousand of the windows in training
+_SENSOR_MARGIN = 2
 _OPSET = 17
 
 
@@ -33,6 +35,13 @@ def allowances(blocks: Floats, windows: list[Floats], spreads: list[Floats]) -> 
         )
         for means, spread in zip(windows, spreads, strict=True)
     ]
+
+
+def widened(limits: SensorLimits) -> SensorLimits:
+    """Training saw no fault, in which a sound sensor may jump further, or rest longer, than in health."""
+    return SensorLimits(
+        [_SENSOR_MARGIN * jump for jump in limits.jump], [_SENSOR_MARGIN * hops for hops in limits.stuck]
+    )
 
 
 def anomaly_settings(profile: Profile) -> AlarmSettings:
