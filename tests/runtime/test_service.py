@@ -103,13 +103,17 @@ def test_duplicate_id_and_shared_folder_are_named(make_rig, fcwatch):
     wait_until(lambda: "duplicate client id" in first.agent.err + second.agent.err)
 
 
-def test_starts_without_a_broker_and_feeds_the_watchdog_until_it_hangs(make_rig, mosquitto):
+def test_starts_without_a_broker_and_feeds_the_watchdog_until_it_hangs(make_rig, mosquitto, tmp_path):
+    hang = "import time, agent.requests\nagent.requests.answer = lambda *_: time.sleep(600)\n"
+    (tmp_path / "sitecustomize.py").write_text(hang)
     rig = make_rig(units={"sofc/a1": {"no_data_after": 0.1}})
     mosquitto.stop()
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
         systemd.bind("")  # takes an abstract name of its own
         systemd.settimeout(60)
-        rig.spawn(env={"NOTIFY_SOCKET": "@" + systemd.getsockname()[1:].decode()})
+        rig.spawn(
+            env={"NOTIFY_SOCKET": "@" + systemd.getsockname()[1:].decode(), "PYTHONPATH": str(tmp_path)}
+        )
         assert systemd.recv(999) == b"READY=1"
         assert [systemd.recv(999) for _ in range(2)] == [b"WATCHDOG=1"] * 2
         mosquitto.start()
@@ -118,12 +122,13 @@ def test_starts_without_a_broker_and_feeds_the_watchdog_until_it_hangs(make_rig,
             pass
         assert systemd.recv(999) == b"WATCHDOG=1"
 
-        rig.agent.send_signal(signal.SIGSTOP)
-        systemd.settimeout(1)
+        rig.client.publish("fcwatch/sofc/a1/operator", {"request": "acknowledge"})
+        systemd.settimeout(1.5)
         deadline = time.monotonic() + 30
         with pytest.raises(TimeoutError):
             while time.monotonic() < deadline:
                 systemd.recv(999)
+        assert rig.agent.poll() is None
 
 
 def test_task_that_dies_ends_the_process(make_rig, tmp_path):
