@@ -20,7 +20,7 @@ page = urllib.request.urlopen(urllib.request.Request("http://127.0.0.1:8080/metr
 assert b"heat_exchanger_rupture" in page.read()
 END
 }
-trap '(($? == 0)) || { cat install.log; journalctl --lines 40; }; clean_up' EXIT
+trap '(($? == 0)) || { journalctl --lines 40; cat install.log; }; clean_up' EXIT
 
 wait_for 120 online
 [[ $(stat -c %U "/proc/$(property MainPID)") == fcwatch ]] || fail "the agent runs as another user"

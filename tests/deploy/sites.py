@@ -3,6 +3,7 @@
 import contextlib
 import select
 import socket
+import struct
 import subprocess
 import threading
 from pathlib import Path
@@ -95,6 +96,8 @@ class Link:
                 self._ends |= {near: far, far: near}
                 return
         self.refused += 1
+        # A reset, as mosquitto 2.0.11 hangs for good if an orderly close comes ahead of its TLS handshake.
+        near.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
         near.close()
 
     def _forward(self, end):

@@ -80,8 +80,9 @@ def test_every_change_crosses_a_cut_link_and_acknowledgements_find_their_agent(
         assert "acknowledged" in answer.stdout
     for gateway in gateways:
         journal = fcwatch.run("history", f"{gateway.name}.yaml", "--json").stdout
-        arrived = [alarm for alarm in alarms(centre) if alarm["agent"] == gateway.name]
-        assert first_sightings(arrived) == first_sightings(map(json.loads, journal.splitlines()))
+        made = first_sightings(map(json.loads, journal.splitlines()))
+        centre.wait_for(lambda message, last=made[-1]: message.json.get("id") == last)
+        assert first_sightings(alarm for alarm in alarms(centre) if alarm["agent"] == gateway.name) == made
     acknowledged = {(a["agent"], a["unit"]) for a in alarms(centre) if a["change"] == "acknowledged"}
     assert acknowledged == {("north", "n1"), ("south", "s1")}
     assert sum(message.topic.endswith("/reply") for message in centre.messages) == 2
