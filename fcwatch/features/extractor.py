@@ -97,6 +97,7 @@ class Extractor:
             "reading": np.full(signals, np.nan),
             "change": np.zeros(signals),
             "still": np.zeros(signals, dtype=np.int64),
+            "absent": np.zeros(signals, dtype=np.int32),
             "smooth": np.full(signals, NEVER),
             "spikes": np.zeros(signals),
             "lagged": np.full(len(self.inputs) * len(self.profile.lags), np.nan),

@@ -19,7 +19,7 @@ PROBLEMS = (None, "missing", "out_of_range", "stuck", "spiking")
 _MISSING, _OUT_OF_RANGE, STUCK, _SPIKING = 1, 2, 3, 4
 
 NEVER = 10**12
-_DROPOUT = 5  # samples without news of a signal; fewer lost readings are only left out
+_DROPOUT = 5  # samples in a row; fewer lost readings are only left out
 _SPIKE_MEMORY = 30  # windows
 _SPIKES = 2.2  # three within that memory; one or two are only left out
 _LARGEST = 1e15  # beyond any measurement, and still finite when squared in single precision
@@ -75,9 +75,9 @@ class SensorScreen:
         # A lone jump may prove to be a spike, so its row is left out, unless it goes on from the last one.
         trusted = valid & ~(lone[:, 1:] & (turns < 1))
 
-        still = since(self._any(changes[:, 1:] != 0), memory["still"])
-        problems = np.where(self._stuck(still, turns, values[:, 1:], memory), STUCK, 0)
+        problems = np.where(self._stuck(changes[:, 1:], turns, values[:, 1:], memory), STUCK, 0)
         usable = self._any(valid)
+        absent = self._absent(usable, memory)
         if not complete:
             wild = ~valid & np.isfinite(readings)
             spikes |= wild & usable.repeat(self._rows, axis=1)
@@ -85,7 +85,7 @@ class SensorScreen:
             problems[self._spiking(spikes, memory)] = _SPIKING
         if not complete:
             reported = self._any(np.isfinite(readings)).any(axis=2, keepdims=True)
-            lost = np.where(self._any(wild), _OUT_OF_RANGE, _MISSING * (still * self._rows >= _DROPOUT))
+            lost = np.where(self._any(wild), _OUT_OF_RANGE, _MISSING * absent)
             problems = np.where(usable, problems, lost) * reported
         usable &= problems == 0
         rows = (by_block(trusted, self._rows) | ~usable[:, :, None]).all(axis=3) & usable.any(axis=2)[
@@ -97,7 +97,16 @@ class SensorScreen:
         found: Flags = by_block(flags, self._rows).any(axis=2)  # type: ignore[assignment]
         return found
 
-    def _stuck(self, still: Ints, turns: Floats, values: Floats, memory: Memory) -> Flags:
+    def _absent(self, usable: Flags, memory: Memory) -> Flags | bool:
+        """Whether a signal with no reading in a block has been without one for long enough to be missing."""
+        if self._rows >= _DROPOUT:
+            return True
+        blocks = since(usable, memory["absent"])
+        memory["absent"] = blocks[:, -1]
+        return blocks * self._rows >= _DROPOUT
+
+    def _stuck(self, changes: Floats, turns: Floats, values: Floats, memory: Memory) -> Flags:
+        still = since(self._any(changes != 0), memory["still"])
         smooth = since(self._any(turns < 0), memory["smooth"])
         memory["still"], memory["smooth"] = still[:, -1], smooth[:, -1]
         stuck: Flags = still >= memory["stuck_limit"][:, None]
