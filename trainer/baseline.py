@@ -39,8 +39,11 @@ def _terms(inputs: int, variables: int, degree: int) -> tuple[list[tuple[int, in
     return leading + [term for a, b, c, *_ in padded if (term := (a, b, c)) not in leading], len(leading)
 
 
-def fit_baseline(profile: Profile, recipe: Recipe, parts: list[Passage]) -> BaselineFit:
-    """The polynomial whose degree predicts best the blocks that it was not fitted on."""
+def fit_baseline(profile: Profile, recipe: Recipe, parts: list[Passage], *, logged: bool) -> BaselineFit:
+    """The polynomial whose degree predicts best the blocks that it was not fitted on.
+
+    `logged` runs are few and long: against the ridge, the blocks within the slowest lag count as one.
+    """
     outputs = Extractor(profile, recipe).outputs
     variables, readings, weights = [], [], []
     for part in parts:
@@ -56,6 +59,7 @@ def fit_baseline(profile: Profile, recipe: Recipe, parts: list[Passage]) -> Base
         raise InputError("no healthy stretch has every signal working; check the profile's period and ranges")
     inputs, held_out = len(recipe.baseline.low), np.arange(len(known)) * 8 // len(known) % 4 == 3
     best, least = recipe.baseline, np.inf
+    alike = max(1, profile.hops(max(profile.lags, default=0)) / step) if logged else 1
     for degree, knots in _SHAPES if inputs else _SHAPES[:1]:
         size = math.comb(known.shape[1] + degree, degree) + known.shape[1] * len(knots)
         if degree > 1 and size > min(_MOST_TERMS, len(known) / 20):
@@ -63,15 +67,15 @@ def fit_baseline(profile: Profile, recipe: Recipe, parts: list[Passage]) -> Base
         terms, calibrated = _terms(inputs, known.shape[1], degree)
         fit = replace(recipe.baseline, terms=terms, calibrated_terms=calibrated, knots=knots)
         design = Baseline(profile, fit).terms(known) * weight
-        misses = wanted[held_out] - design[held_out] @ _ridge(design[~held_out], wanted[~held_out])
+        misses = wanted[held_out] - design[held_out] @ _ridge(design[~held_out], wanted[~held_out], alike)
         error = np.log((misses**2).sum(axis=0) + 1e-30).mean()
         if error < least - 0.02:  # a higher degree must earn its keep
-            best, least = replace(fit, coefficients=_ridge(design, wanted).tolist()), error
+            best, least = replace(fit, coefficients=_ridge(design, wanted, alike).tolist()), error
     return best
 
 
-def _ridge(design: Floats, wanted: Floats) -> Floats:
-    penalty = np.diag([0.0] + [1e-2] * (design.shape[1] - 1))
+def _ridge(design: Floats, wanted: Floats, alike: float) -> Floats:
+    penalty = np.diag([0.0] + [1e-2 * alike] * (design.shape[1] - 1))
     return np.linalg.solve(design.T @ design + penalty, design.T @ wanted)
 
 

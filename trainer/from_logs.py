@@ -11,6 +11,7 @@ from fcwatch.model import CARD_KEY, Model, parse_model, with_metadata
 from fcwatch.profile import HEALTHY, Method, Profile
 from fcwatch.profile_file import MAX_CLASSES
 from trainer.cases import Case, Split
+from trainer.grafting import grafts
 from trainer.labelled import labels_in, unlabelled
 from trainer.splitting import classes_in, split_healthy, split_runs, taught
 from trainer.training import Trained, train_model
@@ -60,6 +61,8 @@ def train_on_logs(profile: Profile, cases: list[Case], method: Method | None, ra
             )
         return _healthy_only(profile, cases, names, seed)
     split, held_out = split_runs(profile, cases, seed)
+    if not raw:
+        split = replace(split, training=split.training + grafts(profile, split.training, seed))
     trained = train_model(profile, split, origin="logs", trained_on=names, method=method, raw=raw, seed=seed)
     _warn_of_unknown_loads(trained.model, cases)
     return Tested(trained, split.test, held_out)
@@ -81,8 +84,8 @@ def _warn_of_unknown_loads(model: Model, cases: list[Case]) -> None:
             and (share := own.any(axis=1).mean()) > _MOST_OUTSIDE
         ):
             log.warning(
-                "%.0f%% of the %s rows lie at inputs (such as %s) that the healthy rows do not cover. The model "
-                "can only say anomaly there; add healthy data over the whole range of load.",
+                "%.0f%% of the %s rows lie at inputs (such as %s) that the healthy rows do not cover. "
+                "The model can only say anomaly there; add healthy data over the whole range of load.",
                 100 * share,
                 fault,
                 names[extractor.inputs[own.sum(axis=0).argmax()]],

@@ -24,7 +24,7 @@ def fit_recipe(profile: Profile, draft: Recipe, course: Course, split: Split) ->
     cases, studies, kind = split.training, split.studies, draft.kind
     nominal = studies.healthy if studies else [case for case in cases if case.healthy_run is None]
     parts = [part for case in nominal for part in course.passages(case)]
-    recipe = replace(draft, baseline=fit_baseline(profile, draft, parts))
+    recipe = replace(draft, baseline=fit_baseline(profile, draft, parts, logged=nominal == cases))
     if calibrated := [case for case in cases if case.healthy_run]:
         recipe = choose_calibration_ridge(profile, recipe, course, calibrated[::3])
 
