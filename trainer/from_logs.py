@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import msgspec
 import numpy as np
@@ -41,7 +42,7 @@ def train_on_logs(profile: Profile, cases: list[Case], method: Method | None, ra
     if bare:
         classes.add(HEALTHY)
         cases = [replace(c, labels=np.full(len(c.times), HEALTHY)) if c in bare else c for c in cases]
-    names = ", ".join(case.name for case in cases[:_NAMED])
+    names = ", ".join(Path(case.name).name for case in cases[:_NAMED])
     names += f" and {len(cases) - _NAMED} more" if cases[_NAMED:] else ""
     if len(classes) > MAX_CLASSES:
         raise InputError(

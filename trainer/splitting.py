@@ -47,7 +47,8 @@ def split_runs(profile: Profile, cases: list[Case], seed: int) -> tuple[Split, s
     )
     held_out = [f"{len(whole[_TEST])} of {len(cases)} logs"] if whole[_TEST] else []
     if cut:
-        held_out.append(f"time blocks of {cut[0].name if len(cut) == 1 else f'{len(cut)} logs'}")
+        logs = cut[0].name if len(cut) == 1 else f"{len(cut)} logs"
+        held_out.append(f"time blocks of {logs}, which are easier than new runs")
     return Split([taught(case) for case in training], validation, test), " and ".join(held_out)
 
 

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from agent.core.holds import resolve_holds
+from agent.core.holds import SURE, resolve_holds
 from agent.core.recording import Recording
 from agent.offline.review import model_facts
 from fcwatch.model import Model
@@ -56,7 +56,7 @@ def _examples(runs: list[Case]) -> list[Case]:
 def _settings(model: Model) -> Html:
     hop = model.profile.hop_seconds
     rows = [
-        (alarm, hold.threshold or None, hold.raise_after * hop, hold.clear_after * hop)
+        (alarm, hold.threshold or None, hold.raise_after / SURE * hop, hold.clear_after * hop)
         for alarm, hold in resolve_holds(model.card, {}).items()
     ]
     return table(["Alarm", "Threshold", "Raised after (s)", "Cleared after (s)"], rows)
@@ -68,17 +68,20 @@ def _fit(details: Details) -> list[Html]:
     charts = []
     if details.contributions:
         shares = {
-            f"PC {n}": 100 * share for n, share in enumerate(details.contributions[:_MOST_COMPONENTS], 1)
+            f"PC {n}": round(100 * share, 2)
+            for n, share in enumerate(details.contributions[:_MOST_COMPONENTS], 1)
         }
         if rest := details.contributions[_MOST_COMPONENTS:]:
-            shares[f"{len(rest)} more"] = 100 * sum(rest)
+            shares[f"{len(rest)} more"] = round(100 * sum(rest), 2)
         kept = f"{details.components} of {len(details.contributions)} components kept"
         charts.append(bar_chart(f"PCA contributions: {kept}", shares, "%"))
     if details.cut_accuracy:
         cuts = [(count, 100 * accuracy) for count, accuracy in sorted(details.cut_accuracy.items())]
         charts.append(table(["Components", "Cross-validated accuracy (%)"], cuts, "Choosing the cut"))
     if details.removed:
-        removed = {name: 100 * count / details.rows[name] for name, count in details.removed.items()}
+        removed = {
+            name: round(100 * count / details.rows[name], 2) for name, count in details.removed.items()
+        }
         charts.append(bar_chart("Training windows that PFCM removed", removed, "%"))
     if details.convergence:
         cost = Line.through("best cost", range(len(details.convergence)), details.convergence)

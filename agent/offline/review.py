@@ -1,13 +1,15 @@
 """One log as a report shows it: its alarms with their evidence, and its signals with the alarms shaded."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
+from typing import get_args
 
 from agent.core.finding import Finding
 from fcwatch.arrays import Floats
 from fcwatch.model import Model
-from fcwatch.profile import Profile
+from fcwatch.profile import Profile, Severity
 from fcwatch.report import Envelope, Html, Line, Span, line_chart, paragraph, table
+from fcwatch.report.document import tag
 from fcwatch.text import action_text, evidence_text, time_text
 
 _MOST_ALARMS = 200  # listed, and ten times as many shaded
@@ -20,6 +22,10 @@ def model_facts(model: Model) -> dict[str, object]:
         "Trained on": card.trained_on,
         "Calibration": f"{calibration.seconds:,.0f} s of {calibration.log}" if calibration else "none",
     }
+
+
+def _lines(*texts: str) -> Html:
+    return tag("div", *(tag("div", text) for text in texts), style="white-space:nowrap;font-size:13px")
 
 
 class Review:
@@ -50,24 +56,28 @@ class Review:
             return paragraph("No alarm was raised.")
         rows = [
             (
-                finding.alarm,
-                self._profile.severity(finding.alarm),
-                time_text(finding.time),
-                time_text(self._ends[index]) if index in self._ends else "still present",
-                "; ".join(map(evidence_text, finding.evidence)),
+                _lines(finding.alarm, self._profile.severity(finding.alarm)),
+                _lines(
+                    f"from {time_text(finding.time)}",
+                    f"to {time_text(self._ends[index])}" if index in self._ends else "still present",
+                ),
+                _lines(*map(evidence_text, finding.evidence)),
                 action_text(finding.action),
             )
             for index, finding in enumerate(self._raised[:_MOST_ALARMS])
         ]
         title = f"The first {len(rows)} of {self._count:,}" if self._count > len(rows) else ""
-        return table(["Alarm", "Severity", "Raised", "Ended", "Evidence", "Action"], rows, title)
+        return table(["Alarm", "Time", "Evidence", "Action"], rows, title)
 
-    def charts(self, most: int, also: Sequence[Span] = ()) -> list[Html]:
+    def charts(self, most: int) -> list[Html]:
         """A chart for each signal or group of redundant ones. Those in the evidence come first."""
         signals = self._profile.signals
         columns = {name: column for column, name in enumerate(signals)}
         group_of = {name: group for group in self._profile.redundant for name in group}
-        cited = [evidence.signal for finding in self._raised for evidence in finding.evidence]
+        worst_first = sorted(
+            self._raised, key=lambda f: -get_args(Severity).index(self._profile.severity(f.alarm))
+        )
+        cited = [evidence.signal for finding in worst_first for evidence in finding.evidence]
         groups = list(dict.fromkeys(group_of.get(name, (name,)) for name in (*cited, *signals)))
         spans = [
             Span(finding.time, self._ends.get(index, math.inf), finding.alarm)
@@ -77,7 +87,7 @@ class Review:
             line_chart(
                 group[0] if len(group) == 1 else "",
                 [Line(name, self._envelope, columns[name]) for name in group],
-                [*spans, *also],
+                spans,
                 y_label=signals[group[0]].unit,
             )
             for group in groups[:most]
