@@ -2,12 +2,20 @@
 
 import logging
 import socket
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager
+from typing import Any
 
 import amqtt.broker
 
 LOOPBACK = "127.0.0.1"
+
+
+class _Subscriptions(dict[str, Any]):
+    """amqtt awaits while it walks these for a new client, and fails if another subscribes meanwhile."""
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(list(super().__iter__()))
 
 
 def free_port() -> int:
@@ -30,6 +38,7 @@ async def embedded_broker() -> AsyncIterator[str]:
         }
     )
     await broker.start()
+    broker._subscriptions = _Subscriptions()
     try:
         yield f"mqtt://{address}"
     finally:
