@@ -5,8 +5,8 @@ source "$(dirname "$0")/common.sh"
 
 install() { "$PROJECT/deploy/install.sh" "$@" >install.log 2>&1; }
 property() { systemctl show --value --property "$1" "${2:-fcwatch}"; }
-online() { [[ $(property StatusText) == online ]]; }
-restarted() { [[ $(property MainPID) != "$1" ]] && online; }
+online() { [[ $(property SubState) == running && $(property StatusText) == online ]]; }
+restarted() { online && [[ $(property MainPID) != @(0|"$1") ]]; }
 logged() { grep -q "$1" <(journalctl --unit fcwatch); }
 login() { echo --username "$1" --password-file "/etc/mosquitto/fcwatch/private/$1.password"; }
 kept() { cat /etc/fcwatch/{config.yaml,password,dashboard.env,models/*} /etc/mosquitto/fcwatch/passwords | md5sum; }
