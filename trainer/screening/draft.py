@@ -16,10 +16,11 @@ from trainer.screening.survey import Survey
 from trainer.screening.tags import unit_of
 
 _LONGEST_NAME = 100
+_LAGS = (2, 6, 20)  # periods
 
 
 def own_profile(name: str, survey: Survey) -> str:
-    lines = [*_opening(name, survey, None), "signals:"]
+    lines = [*_opening(name, survey, None), *_lags(survey), "signals:"]
     lines += _comment(
         "Add `input: true` to what the operator or controller sets: the rest is predicted from it.", 2
     )
@@ -79,6 +80,14 @@ def _opening(name: str, survey: Survey, base: Profile | None) -> Iterator[str]:
         yield f"  {_pair(key, value)}{'  # assumed: the log does not say' * doubt}"
     if renamed := {label: name for label, name in _classes(survey).items() if label != name}:
         yield f"  {_pair('classes', renamed)}  # what each label stands for"
+
+
+def _lags(survey: Survey) -> Iterator[str]:
+    """Without lags, every change of an input would count as noise, and hide a fault."""
+    if survey.inputs:
+        lags = [f"{periods * survey.period:g}" for periods in _LAGS]
+        yield f"lags: [{', '.join(lags)}]  # a guess at the seconds in which the plant follows its inputs"
+        yield f"settle: {lags[-1]}  # seconds left unjudged after a start, while the lags catch up"
 
 
 def _classes(survey: Survey) -> dict[str, str]:
