@@ -47,7 +47,7 @@ def fit_recipe(profile: Profile, draft: Recipe, course: Course, split: Split) ->
     if min(map(len, windows)) < _LEAST_WINDOWS * profile.window_hops:
         needed = (extractor.windows.history + _LEAST_WINDOWS * profile.window_hops) * profile.hop_seconds
         raise InputError(
-            f"{cases[0].name}: too little healthy running data to train on; give at least {2 * needed:g} s "
+            f"{cases[0].name}: too little healthy running data to train on; give about {4 * needed:g} s "
             f"of it, sampled every {profile.period:g} s as the profile's period says"
         )
     level = np.abs(np.concatenate([part.blocks.readings[0, part.sound] for part in parts])).mean(axis=0)
