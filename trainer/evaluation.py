@@ -23,6 +23,7 @@ from fcwatch.profile import (
 )
 
 _DAY = 86_400
+_PIECE = 20_000  # rows; the monitor copies what it is fed
 
 
 class ClassScore(msgspec.Struct, frozen=True):
@@ -99,7 +100,7 @@ class Scorer:
         self._runs = 0
 
     def add(self, name: str, model: Model, times: Floats, values: Floats, labels: Labels) -> Outcome:
-        outcome = Recording(model).feed(times, values)
+        outcome = _diagnose(model, times, values)
         self._runs += 1
         judged = outcome.diagnoses != NO_VERDICT
         first_verdict = int(judged.argmax())
@@ -169,6 +170,17 @@ class Scorer:
             false_alarms_per_day=len(self._false) / days if days else None,
             false_alarms_per_day_bound=poisson_bound(len(self._false)) / days if days else None,
         )
+
+
+def _diagnose(model: Model, times: Floats, values: Floats) -> Outcome:
+    recording = Recording(model)
+    starts = range(0, len(times), _PIECE)
+    pieces = [recording.feed(times[at : at + _PIECE], values[at : at + _PIECE]) for at in starts]
+    return Outcome(
+        [finding for piece in pieces for finding in piece.findings],
+        np.concatenate([piece.diagnoses for piece in pieces]),
+        np.concatenate([piece.confidence for piece in pieces]),
+    )
 
 
 def _raises(findings: list[Finding]) -> list[Finding]:

@@ -17,7 +17,7 @@ from fcwatch.files import refuse_overwrite
 from fcwatch.logs.options import LogOptions, log_options
 from fcwatch.logs.reader import read_log
 from fcwatch.model import Model, load_model
-from fcwatch.profile import ANOMALY, NO_VERDICT
+from fcwatch.profile import ANOMALY, SENSOR_FAULT
 from fcwatch.report import facts, heading, paragraph, write_report
 from fcwatch.text import alarm_text, harmless, time_text
 
@@ -73,7 +73,7 @@ def diagnose(
         )
     if report:
         _report(report, log_path, model, tally, review, notes)
-    if tally.diagnoses[NO_VERDICT] == tally.rows and not raised:  # silence would read as health
+    if tally.unjudged and not raised[SENSOR_FAULT]:  # silence would read as health
         raise InputError(notes[0])
     alarms = ", ".join(f"{name} ({count:,})" for name, count in raised.items()) or "none"
     for line in (f"{log_path}: {tally.rows:,} rows: {tally.shares()}. Alarms: {alarms}.", *notes):

@@ -60,16 +60,19 @@ class Tally:
     def shares(self) -> str:
         return ", ".join(f"{name} {rows / self.rows:.1%}" for name, rows in self.diagnoses.most_common())
 
+    @property
+    def unjudged(self) -> bool:
+        """No row has a verdict, and that is not because the plant stood still."""
+        return set(self.diagnoses) <= {NO_VERDICT, STOPPED} and self.diagnoses[NO_VERDICT] > self.rows / 2
+
     def blindness(self) -> str | None:
         """What kept most of the log from being judged, if anything did."""
-        blind = self.diagnoses[NO_VERDICT]
-        if self.diagnoses[STOPPED] and blind + self.diagnoses[STOPPED] == self.rows:
+        if (blind := self.diagnoses[NO_VERDICT] / self.rows) > 0.5:
+            return f"no verdict on {'any' if self.unjudged else f'{blind:.0%}'} of it: {self._cause()}"
+        if set(self.diagnoses) <= {NO_VERDICT, STOPPED}:
             limits = " or ".join(f"{name} above {value:g}" for name, value in self._profile.running.items())
             return f"the plant is never judged while running ({limits}); if it did run, check those units"
-        if blind <= self.rows / 2:
-            return None
-        share = "any" if blind == self.rows else f"{blind / self.rows:.0%}"
-        return f"no verdict on {share} of it: {self._cause()}"
+        return None
 
     def _cause(self) -> str:
         profile = self._profile

@@ -42,7 +42,11 @@ def test_diagnose_gives_alarms_rows_and_a_report(fcwatch, pemfc_logs, tmp_path):
 
 @pytest.mark.parametrize(
     ("change", "cause"),
-    [(lambda rows: rows[::100], "rows are 10 s apart"), (lambda rows: rows[:20], "covers only 1.9 s")],
+    [
+        (lambda rows: rows[::100], "rows are 10 s apart"),
+        (lambda rows: rows[::5], "rows are 0.5 s apart"),
+        (lambda rows: rows[:20], "covers only 1.9 s"),
+    ],
 )
 def test_a_log_with_no_verdict_does_not_pass_for_healthy(fcwatch, pemfc_logs, tmp_path, change, cause):
     healthy, _, model = pemfc_logs

@@ -12,7 +12,7 @@ from fcwatch.errors import InputError
 from fcwatch.files import refuse_overwrite
 from fcwatch.logs.options import LogOptions, log_options
 from fcwatch.model import load_model
-from fcwatch.profile import HEALTHY, NO_VERDICT
+from fcwatch.profile import HEALTHY, SENSOR_FAULT
 from fcwatch.report import Html, facts, heading, write_report
 from fcwatch.spelling import suggestion
 from trainer.evaluation import Scorer
@@ -63,7 +63,7 @@ def evaluate(
         tally = Tally(profile)
         tally.add(case.times, case.values, outcome.diagnoses)
         if blindness := tally.blindness():
-            if tally.diagnoses[NO_VERDICT] == tally.rows and not outcome.findings:
+            if tally.unjudged and not any(finding.alarm == SENSOR_FAULT for finding in outcome.findings):
                 raise InputError(f"{case.name}: {blindness}")
             log.warning("%s: %s", case.name, blindness)
         if report and index < _MOST_DRAWN:
