@@ -6,8 +6,9 @@ import io
 import math
 import re
 import struct
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -41,6 +42,13 @@ def file_name(alarm: Alarm) -> str:
     return f"{'.'.join(words)}.csv"
 
 
+@lru_cache
+def _packing(signals: tuple[str, ...]) -> tuple[tuple[str, ...], np.dtype[np.void], Callable[..., bytes]]:
+    """The columns, and one sample's bytes as numpy and as struct know them. All of a plant's units share it."""
+    layout = np.dtype([("time", "<f8"), ("signals", "<f4", (len(signals),))])
+    return ("time (s)", *signals), layout, struct.Struct(f"<d{len(signals)}f").pack
+
+
 class Recorder:
     """A unit's latest samples, packed: a thousand units must fit in a gateway's memory."""
 
@@ -50,9 +58,7 @@ class Recorder:
         longest = max((profile.window or 0, *profile.long_windows))
         hold = max((rule.raise_after or 0 for rule in profile.alarms.values()), default=0)
         self._before = min(max(round((4 / 3 * longest + hold) / profile.period), MIN_BEFORE), MAX_BEFORE)
-        self._columns = ("time (s)", *profile.signals)
-        self._layout = np.dtype([("time", "<f8"), ("signals", "<f4", (len(profile.signals),))])
-        self._pack = struct.Struct(f"<d{len(profile.signals)}f").pack
+        self._columns, self._layout, self._pack = _packing(tuple(profile.signals))
         self._samples = bytearray()
         self._settled = 0
         self._filling: list[Incident] = []

@@ -28,7 +28,8 @@ from fcwatch.errors import InputError
 from fcwatch.messages import Status
 from fcwatch.text import harmless
 
-STEP = 0.024  # seconds between steps of the monitor, each of which has a fixed cost
+STEP = 0.024  # seconds between urgent steps of the monitor, on average; each has a fixed cost
+SAVED_STEPS = 4  # that a calm spell earns, and that may then follow one another at once
 TICK = 0.5  # seconds
 FOLLOW_UP = 0.1  # seconds; for work that is left when the messages stop
 LAGGING = 5.0  # seconds of lag that count as a problem
@@ -54,7 +55,7 @@ class Service:
         self._diagnoses = Diagnoses(self._fleet, self._intake)
         self._control = Control(self._fleet, self._peers, self._status, self._router.reject)
         self._stop, self._reload = asyncio.Event(), asyncio.Event()
-        self._stepped = 0.0
+        self._next_step = 0.0
         self._follow_up: asyncio.TimerHandle | None = None
         self._intake_problem: str | None = None
         self._reload_problem: str | None = None
@@ -124,13 +125,14 @@ class Service:
     async def _after_batch(self) -> None:
         self._router.flush()
         now = time.monotonic()
-        if self._fleet.fed and now - self._stepped >= STEP:
-            self._stepped = now
+        monitor = self._shared.monitor
+        if monitor.urgent and now >= self._next_step:  # the rest waits for the tick
+            self._next_step = max(self._next_step, now - SAVED_STEPS * STEP) + STEP
             self._fleet.step()
         if self._follow_up:
             self._follow_up.cancel()
-        if self._fleet.fed or self._router.has_waiting:
-            wait = self._stepped + STEP - now if self._fleet.fed else FOLLOW_UP
+        if monitor.urgent or self._router.has_waiting:
+            wait = self._next_step - now if monitor.urgent else FOLLOW_UP
             self._follow_up = asyncio.get_running_loop().call_later(wait, self._intake.wake)
         await self._outbox.shorter_than(FULL)
 

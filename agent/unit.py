@@ -1,8 +1,10 @@
 """One unit in a running agent: its windows, its alarms, its commands and its recent samples."""
 
 import math
+import struct
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import starmap
 
 import numpy as np
 
@@ -22,6 +24,7 @@ from fcwatch.profile import INSPECT, NO_DATA, NO_VERDICT
 SILENCE = Action(INSPECT, "No telemetry is arriving. Check the unit's publisher and its link to the broker.")
 MIN_PATIENCE, PATIENCE_PERIODS = 30.0, 5  # the default `no_data_after`: seconds, or this many samples
 _UNCONFIGURED = UnitSettings()
+_WORTH_AN_ARRAY = 12  # samples
 
 
 @dataclass
@@ -79,11 +82,13 @@ class Unit:
 
     def take(self, rows: Sequence[tuple[float, ...]], steady: float) -> None:
         self._batch = count = len(rows)
-        if count == 1:
-            self.track.add(rows[0])
-            self._recorder.add(rows[0])
+        if count < _WORTH_AN_ARRAY:
+            for row in rows:
+                self.track.add(row)
+                self._recorder.add(row)
         else:
-            array = np.array(rows)
+            packed = b"".join(starmap(struct.Struct(f"{len(rows[0])}d").pack, rows))
+            array = np.frombuffer(packed).reshape(count, -1)  # a third of np.array's time
             self.track.extend(array)
             self._recorder.extend(array)
         self.samples += count

@@ -27,6 +27,7 @@ MODEL_FORMAT = 1
 CARD_KEY = "fcwatch"
 CALIBRATION_KEY = "fcwatch.calibration"
 _LARGEST_FILE = 256 * 2**20
+_PIECE = 64  # rows scored at once: their kernel values then stay in the processor's cache
 
 
 class Probes(msgspec.Struct, frozen=True):
@@ -69,8 +70,13 @@ class Network:
 
     def score(self, features: Floats) -> tuple[Floats, Floats]:
         """The probability and the novelty of each class."""
-        probabilities, novelty = self._session.run(
-            ["probabilities", "novelty"], {"features": features.astype(np.float32)}
+        rows = features.astype(np.float32)
+        pieces = [
+            self._session.run(["probabilities", "novelty"], {"features": rows[start : start + _PIECE]})
+            for start in range(0, len(rows) or 1, _PIECE)
+        ]
+        probabilities, novelty = (
+            pieces[0] if len(pieces) == 1 else map(np.concatenate, zip(*pieces, strict=True))
         )
         return probabilities, novelty
 

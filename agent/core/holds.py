@@ -6,6 +6,7 @@ quarter, so a plain fault is raised after its hold and a faint one later (a capp
 `healthy`: another fault or `anomaly` breaks the run, and `no_verdict` pauses it.
 """
 
+import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
@@ -109,6 +110,17 @@ class Conditions:
         moved, self._blind = moved or blind != self._blind, blind
         self._diagnose(verdict)
         return changed, moved
+
+    def notice(self) -> int:
+        """The fewest hops, whatever they show, after which an alarm could change."""
+        if SENSOR_FAULT in self.active:  # any hop can add a sensor to its evidence
+            return 1
+        return min(
+            hold.clear_after - self._against[alarm]
+            if alarm in self.active
+            else math.ceil((hold.raise_after - self._for[alarm]) / SURE)
+            for alarm, hold in self._holds.items()
+        )
 
     def _reads(
         self, alarm: str, verdict: str, sensors: bool | None, low_water: bool | None

@@ -12,6 +12,7 @@ from fcwatch.profile import AlarmSettings
 
 # Readings in one batch: enough to pay for numpy's calls, few enough to stay in the processor's cache.
 _BATCH_CELLS = 65_536
+_BATCH_UNITS = 48  # each brings its history, however few its readings
 
 
 class Monitor:
@@ -19,6 +20,15 @@ class Monitor:
         self.windows = 0
         self._benches: dict[Network, Bench] = {}
         self._due: dict[Track, None] = {}
+        self._urgent: set[Track] = set()
+
+    @property
+    def urgent(self) -> bool:
+        """Whether a step could give a finding. Until then, hops may wait to be judged together.
+
+        A step costs about as much for one hop as for thirty, and an alarm takes several hops to change.
+        """
+        return bool(self._urgent)
 
     def open(
         self,
@@ -34,10 +44,12 @@ class Monitor:
         """
         if model.network not in self._benches:
             self._benches[model.network] = Bench(model.network)
-        return Track(key, model, self._benches[model.network], overrides or {}, active, held, self._due)
+        bench = self._benches[model.network]
+        return Track(key, model, bench, overrides or {}, active, held, self._due, self._urgent)
 
     def close(self, track: Track) -> None:
         self._due.pop(track, None)
+        self._urgent.discard(track)
         track.bench.leave(track.seat)
         if not track.bench.seated:
             del self._benches[track.model.network]
@@ -45,16 +57,18 @@ class Monitor:
     def step(self) -> list[Finding]:
         """Judge every complete hop. Each unit's findings are in order."""
         findings: list[Finding] = []
+        self._urgent.clear()
         while self._due:
             for (bench, rows), members in self._take().items():
-                size = max(1, _BATCH_CELLS // len(members[0][1].cells))
+                size = min(max(1, _BATCH_CELLS // len(members[0][1].cells)), _BATCH_UNITS)
                 for start in range(0, len(members), size):
                     batch = members[start : start + size]
                     verdicts = bench.judge(
                         [track.seat for track, _ in batch], [stretch for _, stretch in batch]
                     )
+                    newest = verdicts.newest()
                     for unit, (track, stretch) in enumerate(batch):
-                        findings += track.follow(verdicts, unit, stretch)
+                        findings += track.follow(verdicts, newest, unit, stretch)
                 self.windows += len(members) * rows // bench.network.card.profile.hop_rows
         return findings
 

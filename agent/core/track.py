@@ -27,8 +27,9 @@ class Track:
         active: Iterable[str],
         held: bool,
         due: "dict[Track, None]",
+        urgent: "set[Track]",
     ) -> None:
-        holds = resolve_holds(model.card, overrides)
+        holds = resolve_holds(model.card, overrides) if overrides else bench.usual_holds
         self.key, self.model, self.bench = key, model, bench
         self.seat = bench.seat(model.calibration, holds, held)
         self.timeline = Timeline(model.profile)
@@ -36,7 +37,8 @@ class Track:
         self.confidence = 0.0
         self.time = 0.0
         self._conditions = Conditions(model.card, holds, active)
-        self._due = due
+        self._due, self._urgent = due, urgent
+        self._notice = self._conditions.notice()
         self._settled = -1
         self._failed: set[int] = set()
         self._newest: tuple[Verdicts, tuple[int, int]] | None = None
@@ -44,13 +46,17 @@ class Track:
     def add(self, row: Sequence[float]) -> None:
         """Take one sample: (time, *signals), with NaN for what is missing."""
         self.timeline.add(row)
-        if self.timeline.due:
-            self._due[self] = None
+        self._queue()
 
     def extend(self, rows: Floats) -> None:
         self.timeline.extend(rows)
-        if self.timeline.due:
+        self._queue()
+
+    def _queue(self) -> None:
+        if waiting := self.timeline.waiting:
             self._due[self] = None
+            if waiting >= self._notice:
+                self._urgent.add(self)
 
     @property
     def diagnosis(self) -> str:
@@ -69,12 +75,12 @@ class Track:
         shown = code % 3 == 1 if alarm == LOW_WATER_TO_CARBON else verdicts.names[code // 9] == alarm
         return self._finding(alarm, verdicts, at) if shown else None
 
-    def follow(self, verdicts: Verdicts, unit: int, stretch: Stretch) -> list[Finding]:
+    def follow(self, verdicts: Verdicts, newest: Verdicts, unit: int, stretch: Stretch) -> list[Finding]:
         """Apply the holds to this unit's row of a batch."""
         findings: list[Finding] = []
         conditions, names = self._conditions, verdicts.names
         codes, chances = verdicts.codes[unit].tolist(), verdicts.confidence[unit].tolist()
-        diagnoses = []
+        diagnoses, advanced = [], False
         for block, code in enumerate(codes):
             sensors = code // 3 % 3
             if code != self._settled or sensors == 1:
@@ -82,7 +88,7 @@ class Track:
                 changed, moved = conditions.advance(
                     names[code // 9], weight, _FLAGS[sensors], _FLAGS[code % 3]
                 )
-                self._settled = -1 if moved else code
+                self._settled, advanced = -1 if moved else code, True
                 if SENSOR_FAULT not in conditions.active:
                     self._failed.clear()
                 elif self._names_new_sensor(verdicts, (unit, block)) and SENSOR_FAULT not in changed:
@@ -92,8 +98,9 @@ class Track:
                 self.confidence = chances[block]
             chances[block] = self.confidence
             diagnoses.append(conditions.diagnosis)
-        newest = unit, len(codes) - 1
-        self._newest, self.time = (verdicts, newest), verdicts.times.item(newest)
+        if advanced:
+            self._notice = conditions.notice()
+        self._newest, self.time = (newest, (unit, 0)), newest.times.item(unit, 0)
         if self.listener:
             rows = self.model.profile.hop_rows
             self.listener(stretch.ordinals[rows - 1 :: rows], diagnoses, chances)

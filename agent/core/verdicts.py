@@ -1,11 +1,12 @@
 """One verdict a hop for every unit of one network, in one batch."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, is_dataclass
+from typing import Any
 
 import numpy as np
 
-from agent.core.holds import DOUBTFUL, SURE, Hold, conviction
+from agent.core.holds import DOUBTFUL, SURE, Hold, conviction, resolve_holds
 from agent.core.water import shortfall
 from fcwatch.arrays import Floats, Ints
 from fcwatch.features.extractor import Blocks, Features
@@ -32,6 +33,16 @@ class Verdicts:
     blocks: Blocks
     features: Features
 
+    def newest(self) -> "Verdicts":
+        """The last block alone. Units keep it until their next, so it must not hold on to the others."""
+        return self if self.codes.shape[1] == 1 else _last_block(self)
+
+
+def _last_block(value: Any) -> Any:
+    if is_dataclass(value):
+        return type(value)(*(_last_block(getattr(value, name)) for name in value.__dataclass_fields__))
+    return value[:, -1:].copy() if isinstance(value, np.ndarray) else value
+
 
 class Bench:
     """The units that share a network, each on a numbered seat."""
@@ -47,6 +58,7 @@ class Bench:
         self._feed = card.profile.water_to_carbon
         signals = list(card.profile.signals)
         self._flows = [signals.index(self._feed.water), signals.index(self._feed.fuel)] if self._feed else []
+        self.usual_holds = resolve_holds(card, {})
         self._memory: Memory = {}
         self._free: list[int] = []
         self.seated = 0
@@ -58,12 +70,11 @@ class Bench:
         alarms = (*self.network.card.classes, ANOMALY, LOW_WATER_TO_CARBON)
         state["thresholds"] = np.array([[holds[name].threshold if name in holds else 0 for name in alarms]])
         if not self._free:
-            more = max(1, self.seated // 4)
+            more = max(1, self.seated // 32)
             self._free = list(range(self.seated, self.seated + more))
-            for name, value in state.items():
-                self._memory[name] = np.concatenate(
-                    [self._memory.get(name, value[:0]), value.repeat(more, 0)]
-                )
+            for name, value in state.items():  # in place, since a copy would double the memory for a moment
+                seats = self._memory.setdefault(name, value.copy())
+                seats.resize((self.seated + more, *value.shape[1:]), refcheck=False)
         seat = self._free.pop()
         self._store([seat], state)
         self.seated += 1
@@ -81,7 +92,7 @@ class Bench:
         extractor, index = self.network.extractor, np.array(seats)
         grid = np.frombuffer(b"".join([stretch.cells for stretch in stretches]))
         grid = grid.reshape(len(seats), len(stretches[0].ordinals), -1)
-        before = {name: value[index] for name, value in self._memory.items()}
+        before = {name: value.take(index, axis=0) for name, value in self._memory.items()}
         memory = dict(before)
         blocks = extractor.blocks(np.ascontiguousarray(grid[..., 1:]), memory)
         features = extractor.features(blocks, memory)

@@ -1,5 +1,6 @@
 """The native payload: one sample as an object of signal names, or an array of such samples."""
 
+from contextlib import suppress
 from math import isfinite, nan
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -23,6 +24,7 @@ from fcwatch.profile import Profile
 
 MAX_RUN_LENGTH = 128
 _SURELY_WITHIN_LIMITS = 3 * MAX_SAMPLES  # bytes; the shortest sample is `{},`
+_UNDECODABLE = (msgspec.DecodeError, RecursionError, UnicodeError)
 _SOURCES: dict[str, Source] = {"simulated": "simulated", "replay": "replay"}
 
 _Fields = tuple[Any, ...]
@@ -45,14 +47,23 @@ class NativeDecoder:
         ]
         self._sample: Any = msgspec.defstruct("Sample", fields, rename=keys, gc=False)
         self._decode = msgspec.json.Decoder(self._sample | list[self._sample]).decode  # type: ignore[name-defined]
+        # A sample with its time, every signal and nothing else is a row as it stands.
+        bare = [(field, float) for field in ("time", *keys)]
+        row = msgspec.defstruct("Row", bare, rename=keys, gc=False, forbid_unknown_fields=True)
+        self._decode_rows = msgspec.json.Decoder(list[row]).decode  # type: ignore[valid-type]
 
     def decode(self, payload: bytes, now: float) -> Samples:
         """`now` is the time of arrival. Raises Rejected."""
         if len(payload) > _SURELY_WITHIN_LIMITS:
             _check_limits(payload)
+        if payload[:1] == b"[":
+            with suppress(*_UNDECODABLE):
+                rows = list(map(astuple, self._decode_rows(payload)))
+                if rows and abs(rows[0][0]) < LATEST_TIME:
+                    return rows, "live", None, True, False
         try:
             decoded = self._decode(payload)
-        except (msgspec.DecodeError, RecursionError, UnicodeError):
+        except _UNDECODABLE:
             return self._gather(self._leniently(payload), now)
         if type(decoded) is list:
             return self._gather(list(map(astuple, decoded)), now)

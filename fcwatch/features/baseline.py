@@ -42,14 +42,19 @@ class Baseline:
 
     def terms(self, variables: Floats) -> Floats:
         factors = np.ones((variables.shape[-1] + 1, *variables.shape[:-1]))
-        factors[1:] = np.moveaxis(variables, -1, 0).clip(-_MARGIN, _MARGIN)
-        terms = factors[self._factors[0]] * factors[self._factors[1]]
+        others = range(variables.ndim - 1)
+        np.minimum(np.maximum(variables.transpose(-1, *others), -_MARGIN), _MARGIN, out=factors[1:])
+        count, knots = self._factors.shape[1], len(self._knots)
+        terms = np.empty((count + knots * (len(factors) - 1), *factors.shape[1:]))
+        products = factors.take(self._factors[0], axis=0, out=terms[:count], mode="clip")
+        products *= factors.take(self._factors[1], axis=0)
         if self._cubic:
-            terms *= factors[self._factors[2]]
-        if len(self._knots):
-            bends = np.maximum(factors[1:].reshape(len(factors) - 1, 1, -1) - self._knots, 0)
-            terms = np.concatenate([terms, bends.reshape(-1, *terms.shape[1:])])
-        return np.moveaxis(terms, 0, -1)
+            products *= factors.take(self._factors[2], axis=0)
+        if knots:
+            bends = terms[count:].reshape(len(factors) - 1, knots, factors[0].size)
+            np.subtract(factors[1:].reshape(len(bends), 1, factors[0].size), self._knots, out=bends)
+            np.maximum(bends, 0, out=bends)
+        return terms.transpose(*(axis + 1 for axis in others), 0)
 
     def predict(self, terms: Floats, correction: Floats) -> Floats:
         return terms @ self._coefficients + terms[..., : self._calibrated] @ correction

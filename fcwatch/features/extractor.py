@@ -93,6 +93,8 @@ class Extractor:
     def blank_state(self) -> Memory:
         signals = len(self.profile.signals)
         columns = len(self.outputs) + 1 + (self._signatures.width if self._signatures else 0)
+        variables = len(self.inputs) * (1 + len(self.profile.lags))
+        kept = len(self.outputs) + 1 + (variables if self._signatures else 0)
         state = {
             "reading": np.full(signals, np.nan),
             "change": np.zeros(signals),
@@ -102,7 +104,7 @@ class Extractor:
             "spikes": np.zeros(signals),
             "lagged": np.full(len(self.inputs) * len(self.profile.lags), np.nan),
             "steady": np.array(0),
-            "history": np.zeros((self.windows.history, columns), dtype=np.float32),
+            "history": np.zeros((self.windows.history, kept), dtype=np.float32),
             "sums": np.zeros((self.windows.spans, columns)),
         }
         return {name: value[None] for name, value in state.items()}
@@ -145,11 +147,10 @@ class Extractor:
         return terms, expected, residuals
 
     def features(self, blocks: Blocks, memory: Memory) -> Features:
-        terms, expected, columns = self.residuals(blocks, memory)
+        terms, expected, kept = self.residuals(blocks, memory)
         if self._signatures:
-            moving = unrest(terms[..., 1 : 1 + blocks.variables.shape[2]], len(self.inputs))
-            columns = np.concatenate([columns, self._signatures.products(terms, columns, moving)], axis=2)
-        sums, coverage = self.windows.sums(columns, blocks.weights, memory)
+            kept = np.concatenate([kept, terms[..., 1 : 1 + blocks.variables.shape[2]]], axis=2)
+        sums, coverage = self.windows.sums(kept, blocks.weights, memory, self._columns)
         ready = self.windows.filled(coverage) & blocks.running & ~blocks.blind
         means, coverage = self.windows.means(sums[..., : len(self.outputs)], coverage)
         strength = None
@@ -176,6 +177,14 @@ class Extractor:
         whitening = self._whitening[0]
         parts: Floats = np.sqrt(np.abs(residuals * (whitening @ (residuals @ whitening))))
         return parts
+
+    def _columns(self, kept: Floats) -> Floats:
+        """What the windows sum, from the residuals and the variables: both are [column, block]."""
+        if not self._signatures:
+            return kept
+        residuals, variables = kept[: len(self.outputs)], kept[len(self.outputs) :].T
+        terms, moving = self.baseline.terms(variables).T, unrest(variables, len(self.inputs))
+        return np.concatenate([residuals, self._signatures.products(terms, residuals, moving)])
 
     def _is_running(self, means: Floats, lost: Flags) -> Flags:
         """Stopped is a claim too: it takes at least one working sensor, and none that disagrees."""

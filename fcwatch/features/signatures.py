@@ -34,13 +34,18 @@ class Signatures:
         self.width = self._drifts * (self._causes + 1) + 2 * self.faults
 
     def products(self, terms: Floats, residuals: Floats, moving: Floats) -> Floats:
-        """Each block's share of the normal equations: the drifts' rows, then each fault's f·r and f·f."""
-        shapes = (terms @ self._shapes).reshape(*residuals.shape[:2], self._causes, -1)
-        vectors = np.concatenate([shapes, (residuals @ self._noise)[:, :, None]], axis=2)
-        gram = (shapes / (1 + moving[..., None, None] * self._stirring)) @ vectors.swapaxes(2, 3)
-        faults = gram[:, :, self._drifts :]
-        rows = gram[:, :, : self._drifts].reshape(*residuals.shape[:2], -1)
-        return np.concatenate([rows, faults[..., -1], faults.diagonal(self._drifts, 2, 3)], axis=2)
+        """Each block's share of the normal equations: the drifts' rows, then each fault's f·r and f·f.
+
+        Blocks are the last axis of all, which lets numpy work through them in one sweep.
+        """
+        vectors = np.empty((self._causes + 1, *residuals.shape))
+        np.matmul(self._shapes.T, terms, out=vectors[:-1].reshape(-1, len(moving)))
+        np.matmul(self._noise.T, residuals, out=vectors[-1])
+        vectors *= 1 / np.sqrt(1 + self._stirring[:, None] * moving)
+        drifts, faults = vectors[: self._drifts], vectors[self._drifts : -1]
+        rows = np.einsum("don,con->dcn", drifts, vectors).reshape(-1, len(moving))
+        fit, energy = np.einsum("fon,on->fn", faults, vectors[-1]), np.einsum("fon,fon->fn", faults, faults)
+        return np.concatenate([rows, fit, energy])
 
     def evidence(self, sums: Floats) -> tuple[Floats, Floats, Flags]:
         """From `products` summed over [unit, block, span], the features, the highest score of all,

@@ -23,6 +23,19 @@ def low_pass(values: Floats, decay: Floats | float, state: Floats) -> Floats:
     return filtered
 
 
+def running_sum(values: Floats) -> Floats:
+    """The cumulative sum along the first axis, in place.
+
+    >>> running_sum(np.ones((3, 1))).ravel().tolist()
+    [1.0, 2.0, 3.0]
+    """
+    if values[0].size < 200:
+        return values.cumsum(axis=0, out=values)
+    for step in range(1, len(values)):  # cumsum walks one column at a time, which is slower for wide rows
+        values[step] += values[step - 1]
+    return values
+
+
 def since(events: Flags, state: Ints) -> Ints:
     """Steps since the last event, given that count just before the first step.
 

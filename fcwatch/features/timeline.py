@@ -59,7 +59,13 @@ class Timeline:
     @property
     def due(self) -> bool:
         """Whether `take` has a block to give."""
-        return len(self._open.ordinals) >= self._rows or bool(self._closed)
+        return self.waiting > 0
+
+    @property
+    def waiting(self) -> int:
+        """The complete blocks that have not been taken."""
+        earlier = sum(len(stretch.ordinals) for stretch in self._closed) if self._closed else 0
+        return (earlier + len(self._open.ordinals)) // self._rows
 
     def add(self, row: Sequence[float]) -> None:
         """Take one sample, (time, *signals)."""

@@ -1,9 +1,13 @@
 """Sums and means over each of a profile's windows."""
 
+from collections.abc import Callable
+from functools import lru_cache
+
 import numpy as np
 
-from fcwatch.arrays import Flags, Floats
+from fcwatch.arrays import Flags, Floats, Ints
 from fcwatch.features.recipe import Memory
+from fcwatch.features.streams import running_sum
 from fcwatch.profile import Profile
 
 # The share of a window's samples without which there is no verdict.
@@ -30,18 +34,40 @@ class Windows:
         self.has_reference = profile.reference is not None
         self._shown = sorted({0, self._plain - 1}) + [max(0, self._plain - 2)] * self.has_reference
         self.count = len(self._shown)
+        self._taps = lru_cache(maxsize=8)(self._find_taps)
 
-    def sums(self, columns: Floats, weights: Floats, memory: Memory) -> tuple[Floats, Floats]:
-        """The weighted [unit, block, span, column] sums, and the share of each span that has data."""
-        blocks = np.concatenate([columns, np.ones_like(weights)[..., None]], axis=2) * weights[..., None]
+    def sums(
+        self, kept: Floats, weights: Floats, memory: Memory, expand: Callable[[Floats], Floats] = np.asarray
+    ) -> tuple[Floats, Floats]:
+        """The weighted [unit, block, span, column] sums, and the share of each span that has data.
+
+        The columns are those that are `kept`, or what `expand` makes of them, [kept, n] to [column, n].
+        It is applied when a block enters a span and again when it leaves: a unit's history is most of its
+        memory, and need then hold only the few values from which the many columns follow.
+        """
+        units, count = weights.shape
+        blocks = np.concatenate([kept, weights[..., None]], axis=2)
         series = np.concatenate([memory["history"], blocks], axis=1, dtype=np.float32)
-        now = np.arange(self.history, series.shape[1])[:, None]
-        sums = np.subtract(series[:, now - self._ends], series[:, now - self._starts], dtype=np.float64)
-        sums[:, 0] += memory["sums"]
-        if len(now) > 1:
-            sums.cumsum(axis=1, out=sums)
+        taps, entering, leaving = self._taps(count)
+        tapped = series.take(taps, axis=1).T.astype(np.float64, order="C").reshape(series.shape[2], -1)
+        values = expand(tapped[:-1])
+        columns = np.empty((len(taps), units, len(values) + 1))
+        flat = columns.reshape(-1, len(values) + 1)
+        flat[:, :-1], flat[:, -1] = (values * tapped[-1]).T, tapped[-1]
+        sums = columns[entering]  # [block, span, unit, column]
+        sums -= columns[leaving]
+        sums[0] += memory["sums"].swapaxes(0, 1)
+        sums = running_sum(sums).transpose(2, 0, 1, 3)
         memory["history"], memory["sums"] = series[:, -self.history :], sums[:, -1]
-        return sums[..., :-1], sums[..., -1].clip(0) / self._lengths
+        return sums[..., :-1], np.maximum(sums[..., -1], 0) / self._lengths
+
+    def _find_taps(self, count: int) -> tuple[Ints, Ints, Ints]:
+        """Where the spans of `count` new blocks end or start, and which of those each [block, span] takes."""
+        edges = np.arange(self.history, self.history + count)[:, None] - [[self._ends], [self._starts]]
+        needed = np.zeros(self.history + count, dtype=np.bool_)
+        needed[edges] = True
+        entering, leaving = (needed.cumsum() - 1)[edges]
+        return np.flatnonzero(needed), entering, leaving
 
     def means(self, sums: Floats, coverage: Floats) -> tuple[Floats, Floats]:
         """Means and coverage of the shortest window, the longest, and the one before it less the reference."""
