@@ -66,6 +66,16 @@ def command_text(command: CommandOutcome) -> str:
     return f"command {command.state}" + (f": {command.reason}" if command.reason else "")
 
 
+def _subject(alarm: Alarm) -> str:
+    return f"{time_text(alarm.time)}  {alarm.plant}/{alarm.unit}  {alarm.alarm}"
+
+
+def command_line(alarm: Alarm, command: CommandOutcome) -> str:
+    """What became of the command of an alarm that the reader has already seen."""
+    flow = "" if command.water_flow is None else f"  ({number_text(command.water_flow)} mL/min)"
+    return harmless(f"{_subject(alarm)}  {command_text(command)}{flow}")
+
+
 def alarm_text(alarm: Alarm) -> str:
     """A headline and, while the alarm calls for action, what to do and why.
 
@@ -81,9 +91,7 @@ def alarm_text(alarm: Alarm) -> str:
         notes.append(alarm.source)
     if alarm.operator:
         notes.append(f"{alarm.change} by {alarm.operator}")
-    headline = harmless(
-        f"{time_text(alarm.time)}  {alarm.plant}/{alarm.unit}  {alarm.alarm}  {change}  ({', '.join(notes)})"
-    )
+    headline = harmless(f"{_subject(alarm)}  {change}  ({', '.join(notes)})")
     if alarm.state in ("normal", "returned", "shelved"):
         return headline
     details = [action_text(alarm.action), *map(evidence_text, alarm.evidence)]

@@ -15,7 +15,7 @@ from fcwatch.broker import Broker, broker_options
 from fcwatch.messages import Alarm
 from fcwatch.profile import Severity
 from fcwatch.stopping import run_until_stopped
-from fcwatch.text import alarm_text, harmless
+from fcwatch.text import alarm_text, command_line, harmless
 
 log = logging.getLogger(__name__)
 
@@ -35,6 +35,10 @@ def watch(broker: Broker, as_json: bool) -> None:
     run_until_stopped(_Watch(broker, as_json).run())
 
 
+def _gist(alarm: Alarm) -> tuple[object, ...]:
+    return alarm.occurrence, alarm.state, alarm.action, alarm.evidence
+
+
 class _Watch:
     def __init__(self, broker: Broker, as_json: bool) -> None:
         self._broker = broker
@@ -42,6 +46,7 @@ class _Watch:
         self._fleet = Fleet(broker.topics)
         self._fleet.on_alarm = self._keep
         self._changes: list[Alarm] = []
+        self._shown: dict[tuple[str, str, str], Alarm] = {}
         self._news = asyncio.Event()
         self._fleet.on_status = self._news.set
         self._started = self._connected = False
@@ -76,10 +81,21 @@ class _Watch:
                 self._changes.sort(key=lambda alarm: get_args(Severity).index(alarm.severity))
         if self._started:
             for alarm in self._changes:
-                click.echo(json.dumps(msgspec.to_builtins(alarm)) if self._as_json else alarm_text(alarm))
+                click.echo(json.dumps(msgspec.to_builtins(alarm)) if self._as_json else self._text(alarm))
             self._changes.clear()
         if connected:
             self._report_agents()
+
+    def _text(self, alarm: Alarm) -> str:
+        """One line where only the command has moved on since this alarm was last shown."""
+        key = alarm.plant, alarm.unit, alarm.alarm
+        shown = self._shown.pop(key, None)
+        if alarm.state != "normal":
+            self._shown[key] = alarm
+        # An outage can hide changes, so `change` alone does not tell that the rest is on screen.
+        if shown and alarm.change == "command" and alarm.command and _gist(shown) == _gist(alarm):
+            return command_line(alarm, alarm.command)
+        return alarm_text(alarm)
 
     def _report_agents(self) -> None:
         fleet, moment = self._fleet, now()

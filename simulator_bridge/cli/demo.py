@@ -106,7 +106,8 @@ def _announce(name: str, pemfc_units: dict[str, str], seconds: float) -> None:
         *((PEMFC_ONSETS[fault] / PEMFC_SPEED, f"pemfc/{unit}", fault) for unit, fault in pemfc_units.items()),
     ]
     log.info(
-        "Simulated plants run for %g s (Ctrl-C stops them): sofc at %d× and pemfc at %d× real time. Faults:",
+        "Simulated plants run for %g s (Ctrl-C stops them): sofc at %d× and pemfc at %d× real time.\n"
+        "Alarms show each plant's own clock, which therefore runs ahead. Faults:",
         *(seconds, SOFC_SPEED, PEMFC_SPEED),
     )
     for after, unit, fault in sorted(plan):

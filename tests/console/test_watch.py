@@ -1,6 +1,6 @@
 import json
 
-from fcwatch.messages import Action
+from fcwatch.messages import Action, CommandOutcome
 from tests.console.messages import alarm, claim, retain, status
 
 
@@ -27,6 +27,22 @@ def test_text_shows_the_action_and_no_control_character(fcwatch, mosquitto, subs
         r"    inspect: Look\x1b[2J\r\nhere",
         "    reformer_temperature_3: 688.1 °C, expected 671.4",
     ]
+
+
+def test_a_commands_progress_takes_one_line_unless_the_alarm_is_new_to_the_reader(
+    fcwatch, mosquitto, subscribe
+):
+    def commanded(state, occurrence):
+        return alarm(change="command", command=CommandOutcome(state), occurrence=occurrence)
+
+    agent = subscribe()
+    retain(agent, commanded("sent", "first"))
+    watch = fcwatch.spawn("watch", "--broker", mosquitto.url)
+    watch.wait_for("command sent")
+    retain(agent, commanded("accepted", "first"), commanded("refused", "second"))
+    watch.wait_for("command refused")
+    assert watch.out.splitlines()[4] == "2026-03-01 08:00:31Z  sofc/a1  carbon_deposition  command accepted"
+    assert watch.out.count("Inspect the reformer") == 2
 
 
 def test_more_retained_alarms_than_the_broker_queues_all_arrive(fcwatch, mosquitto, subscribe):
