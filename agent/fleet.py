@@ -54,9 +54,19 @@ class Fleet:
             found.append(f"clock skew or old data blocks commands for {some(skewed)}")
         return found
 
+    def is_live(self, key: str) -> bool:
+        """Configured as a real unit, or fed by one."""
+        settings, unit = self.shared.setup.config.units.get(key), self.units.get(key)
+        if settings and not settings.simulated:
+            return True
+        if unit is None or unit.board.source != "live":
+            return False
+        return settings is None or unit.proven or unit.samples > 0
+
     def admit(self, key: str, source: Source, run: str | None) -> Unit:
         """A unit's first samples. A unit that has had a verdict never loses its place to a newcomer."""
-        if len(self.units) >= self.shared.setup.config.limits.units:
+        config = self.shared.setup.config
+        if len(self.units) >= config.limits.units and key not in config.units:
             self._make_room()
         unit = self._add(key, Saved())
         if source != "live":

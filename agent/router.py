@@ -2,6 +2,7 @@
 
 import logging
 import math
+import re
 import time
 from collections.abc import Callable
 
@@ -22,6 +23,8 @@ ASSEMBLY = 5.0  # seconds that a sample may take to be put together from several
 CLOCK_STEP = 10.0  # seconds between samples' times
 STREAMING = 5.0  # seconds since a unit's last sample
 PROGRESS_SAMPLES, PROGRESS_SECONDS = 20, 0.2  # a run's sender hears after either
+
+_NOT_LIVE = re.compile(rb'"source"\s*:\s*"(?i:simulated|replay)"')
 
 log = logging.getLogger(__name__)
 
@@ -62,13 +65,18 @@ class Router:
 
     def receive(self, topic: str, payload: bytes, retained: bool) -> None:
         try:
-            if self._mapped and self._receive_mapped(topic, payload, retained):
+            # All that comes through `sources` counts as live, and may move a valve.
+            if (
+                self._mapped
+                and not _NOT_LIVE.search(payload)
+                and self._receive_mapped(topic, payload, retained)
+            ):
                 return
             unit = self._fleet.by_topic.get(topic)
             key, model = (unit.key, unit.model) if unit else self._look_up(topic)
             decoder = self._native.get(model.network) or self._new_decoder(model)
-            # A retained message comes again with each connection, when the unit has moved on.
-            if not (retained and unit and unit.samples):
+            # A retained message comes again with each connection, and must not end an alarm raised since.
+            if not (retained and unit and (unit.samples or unit.board.alarms)):
                 self._deliver(key, unit, decoder.decode(payload, time.time()), retained)
         except Rejected as reason:
             self.reject(topic, str(reason))
@@ -109,7 +117,9 @@ class Router:
             )
 
     def _look_up(self, topic: str) -> tuple[str, Model]:
-        key = "/".join(self._topics.levels(topic)[:-1])
+        key = "/".join(levels := self._topics.levels(topic)[:-1])
+        if len(levels) != 2 or topic != self._topics.telemetry(*levels):
+            raise Rejected("not a telemetry topic; `sources` take no simulated or replayed samples")
         if model := self._fleet.shared.setup.model(key):
             return key, model
         raise Rejected("no model for this plant, or not a name for a unit")
@@ -119,10 +129,12 @@ class Router:
 
     def _receive_mapped(self, topic: str, payload: bytes, retained: bool) -> bool:
         indices = [index for group in self._matcher.iter_match(topic) for index in group]  # type: ignore[no-untyped-call]
-        if retained and indices:
-            self._retained_at = time.monotonic()
         reasons = []
         for index in indices:
+            if retained:
+                if not self._mapped[index].holds:
+                    continue  # only a tag that is sent on change has its present value there
+                self._retained_at = time.monotonic()
             try:
                 self._deliver_mapped(index, self._mapped[index].decode(topic, payload, time.time()))
             except Rejected as reason:
@@ -171,10 +183,10 @@ class Router:
 
     def _switch(self, key: str, unit: Unit | None, source: Source, run: str | None) -> Unit:
         try:
+            if source != "live" and self._fleet.is_live(key):
+                raise Rejected(f"{key} is a live unit, so {source} samples are refused; use another --unit")
             if unit is None:
                 return self._fleet.admit(key, source, run)
-            if source != "live" and unit.is_live:
-                raise Rejected(f"{key} is a live unit, so {source} samples are refused; use another --unit")
             if run is not None and run == unit.abandoned_run:
                 raise Rejected(f"a newer run has taken over {key}; use another --unit")
         except Rejected as reason:

@@ -21,7 +21,9 @@ from fcwatch.messages import Action, Alarm, Diagnosis, Reply, Source
 from fcwatch.model import Model
 from fcwatch.profile import INSPECT, NO_DATA, NO_VERDICT
 
-SILENCE = Action(INSPECT, "No telemetry is arriving. Check the unit's publisher and its link to the broker.")
+SILENCE = Action(
+    INSPECT, "No new telemetry is arriving. Check the unit's publisher, its clock and its links."
+)
 MIN_PATIENCE, PATIENCE_PERIODS = 30.0, 5  # the default `no_data_after`: seconds, or this many samples
 _UNCONFIGURED = UnitSettings()
 _WORTH_AN_ARRAY = 12  # samples
@@ -69,13 +71,6 @@ class Unit:
         return self._shared.setup.config.units.get(self.key, _UNCONFIGURED)
 
     @property
-    def is_live(self) -> bool:
-        """Configured as a real unit, or fed by one."""
-        if not self.settings.simulated:
-            return self.board.source == "live"
-        return self.board.source == "live" and (self.proven or self.samples > 0)
-
-    @property
     def record(self) -> UnitRecord:
         shelves = {name: (shelf.until, shelf.seconds) for name, shelf in self.board.shelves.items()}
         return UnitRecord(self.board.source, self.run, self.finished, self.proven, shelves)
@@ -92,7 +87,10 @@ class Unit:
             self.track.extend(array)
             self._recorder.extend(array)
         self.samples += count
-        self.time, self.heard, self.finished = rows[-1][0], steady, False
+        # A gateway that has lost its PLC may repeat the last sample for ever, which tells nothing new.
+        if rows[-1][0] != self.time:
+            self.time, self.heard = rows[-1][0], steady
+        self.finished = False
 
     def settle(self, findings: Sequence[Finding], now: Now) -> None:
         """Follow up a step of the monitor, for a unit that has had samples since the last."""
@@ -167,7 +165,7 @@ class Unit:
             self.announce(self.board.retire())
         self.abandoned_run = None if self.finished else self.run
         self.board.source, self.run, self.finished = source, run, False
-        self.samples, self.doubted, self.mitigation = 0, -math.inf, None
+        self.samples, self.time, self.doubted, self.mitigation = 0, -math.inf, -math.inf, None
         self._configure()
         self._reopen()
         self.save()

@@ -71,7 +71,7 @@ class NativeDecoder:
         time, run = fields[0], decoded.run
         if (
             type(time) is float
-            and time < LATEST_TIME
+            and abs(time) < LATEST_TIME
             and fields[1] is not nan
             and (run is None or len(run) <= MAX_RUN_LENGTH)
         ):
