@@ -18,10 +18,11 @@ export const badge = (severity, text = severity) =>
   element("span", `badge ${severity}`, `${MARKS[severity]} ${text}`);
 const sourceTag = (source) => source && source !== "live" && element("span", "tag", source);
 
-// The action's type leads, in bold, unless the text already opens with it.
+// The action's type leads, in bold, unless the text already opens with it: "Reduce the load" for reduce_load.
 function advice({ type, text }) {
-  const lead = words(type);
-  if (!text.toLowerCase().startsWith(lead)) return element("p", "action", element("b", "", `${lead}. `), text);
+  const name = words(type);
+  const lead = [name, name.replace(" ", " the ")].find((opening) => text.toLowerCase().startsWith(opening));
+  if (!lead) return element("p", "action", element("b", "", `${name}. `), text);
   return element("p", "action", element("b", "", text.slice(0, lead.length)), text.slice(lead.length));
 }
 
