@@ -9,11 +9,12 @@ import time
 from contextlib import suppress
 from typing import NoReturn
 
+from agent.clock import clocks
 from agent.control import Control, State
 from agent.core.alarms import Numbering
 from agent.core.monitor import Monitor
 from agent.diagnoses import Diagnoses
-from agent.fleet import Fleet, clocks
+from agent.fleet import Fleet
 from agent.incidents import IncidentFolder
 from agent.intake import Intake
 from agent.journal import Journal
@@ -175,18 +176,24 @@ class Service:
             self._reload.clear()
             notify("RELOADING=1", f"MONOTONIC_USEC={time.monotonic_ns() // 1000}")
             try:
-                self._adopt(await asyncio.to_thread(self._launch.load))
-                self._reload_problem = None
-                log.info("reloaded the config and models")
-            except (InputError, OSError) as error:
+                setup = await asyncio.to_thread(self._load_again)
+            except Exception as error:  # whatever is wrong with the new files, the plant must stay watched
                 cause = " ".join(str(error).split())
                 self._reload_problem = f"the reload failed, so the last good config and models stay: {cause}"
+            else:
+                self._adopt(setup)
+                self._reload_problem = None
+                log.info("reloaded the config and models")
             notify("READY=1")
 
-    def _adopt(self, setup: Setup) -> None:
+    def _load_again(self) -> Setup:
+        setup = self._launch.load()
         for name in ("agent", "broker", "state_dir"):
             if getattr(setup, name) != getattr(self._shared.setup, name):
                 raise InputError(f"a change of `{name}` needs a restart")
+        return setup
+
+    def _adopt(self, setup: Setup) -> None:
         self._fleet.reconfigure(setup)
         self._router.reconfigure()
         self._intake.listen_to(self._router.filters)

@@ -120,7 +120,7 @@ class Launch:
         names = (name for name in broker.__struct_fields__ if name.endswith("_file"))
         files = {name: str(self._beside(file)) for name in names if (file := getattr(broker, name))}
         broker = replace(broker, **{**files, **self.broker})
-        broker.paho_client()  # reads the password and the certificates, so that a fault shows now
+        broker.check_credentials()
         return broker
 
     def _model(self, name: str, keys: tuple[str | int, ...], fault: Fault) -> Model:

@@ -36,6 +36,10 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 
+class CredentialError(InputError):
+    """A password or certificate cannot be read."""
+
+
 class _Client(aiomqtt.Client):
     """Fails at once, and with the cause, when the broker hangs up before it has answered.
 
@@ -124,27 +128,29 @@ class Broker(Section, frozen=True):
         )
 
     def paho_client(self, identifier: str = "", **options: Any) -> paho.Client:
-        """A bare paho client that knows the address: `reconnect()` connects it (and blocks meanwhile).
-
-        TCP_NODELAY is set by its `on_socket_open`; a callback that replaces it should call `no_delay`.
-        """
+        """A bare paho client that knows the address: `reconnect()` connects it (and blocks meanwhile)."""
         client = paho.Client(CallbackAPIVersion.VERSION2, identifier, protocol=paho.MQTTv311, **options)
         client.username_pw_set(self.username, self._password())
         if context := self._tls_context():
             client.tls_set_context(context)
-        client.on_socket_open = lambda _client, _userdata, sock: no_delay(sock)
+        client.on_socket_open = lambda _client, _userdata, sock: _no_delay(sock)
         client.connect_async(self.host, self.port, KEEPALIVE)
         return client
 
+    def check_credentials(self) -> None:
+        """Each connection reads the password and certificates anew. This shows a fault in them now."""
+        self._password()
+        self._tls_context()
+
     def _password(self) -> str | None:
         if self.password_file and not self.username:
-            raise InputError(f"{self.password_file}: a password file needs a username; give one")
+            raise CredentialError(f"{self.password_file}: a password file needs a username; give one")
         return read_password(self.password_file, PASSWORD_VARIABLE) if self.username else None
 
     def _tls_context(self) -> ssl.SSLContext | None:
         if not self.tls:
             if file := self.ca_file or self.cert_file or self.key_file:
-                raise InputError(f"{file}: unused, as {self.url} is not encrypted; write mqtts://")
+                raise CredentialError(f"{file}: unused, as {self.url} is not encrypted; write mqtts://")
             return None
         # Not create_default_context, which from Python 3.13 rejects the usual home-made authority.
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
@@ -154,19 +160,25 @@ class Broker(Section, frozen=True):
             else:
                 context.load_default_certs()
         except OSError as error:
-            raise InputError(f"{self.ca_file}: not a readable PEM certificate ({error.strerror})") from None
+            raise CredentialError(
+                f"{self.ca_file}: not a readable PEM certificate ({error.strerror})"
+            ) from None
         if self.cert_file:
             try:
                 context.load_cert_chain(self.cert_file, self.key_file, password=self._refuse_passphrase)
             except OSError as error:
                 files = ", ".join(filter(None, (self.cert_file, self.key_file)))
-                raise InputError(f"{files}: not a PEM certificate with its key ({error.strerror})") from None
+                raise CredentialError(
+                    f"{files}: not a PEM certificate with its key ({error.strerror})"
+                ) from None
         elif self.key_file:
-            raise InputError(f"{self.key_file}: a key needs its client certificate; give that too")
+            raise CredentialError(f"{self.key_file}: a key needs its client certificate; give that too")
         return context
 
     def _refuse_passphrase(self) -> NoReturn:
-        raise InputError(f"{self.key_file or self.cert_file}: the key has a passphrase; save it without one")
+        raise CredentialError(
+            f"{self.key_file or self.cert_file}: the key has a passphrase; save it without one"
+        )
 
 
 def read_password(file: str | None, variable: str) -> str | None:
@@ -176,15 +188,15 @@ def read_password(file: str | None, variable: str) -> str | None:
     try:
         password = Path(file).read_text(encoding="utf-8-sig").strip("\r\n")
     except OSError as error:
-        raise InputError(f"{file}: cannot read the password: {error.strerror}") from None
+        raise CredentialError(f"{file}: cannot read the password: {error.strerror}") from None
     except UnicodeDecodeError:
-        raise InputError(f"{file}: the password file is not UTF-8 text; save it as that") from None
+        raise CredentialError(f"{file}: the password file is not UTF-8 text; save it as that") from None
     if not password or "\n" in password:
-        raise InputError(f"{file}: the file must hold the password alone, on one line")
+        raise CredentialError(f"{file}: the file must hold the password alone, on one line")
     return password
 
 
-def no_delay(sock: Any) -> None:
+def _no_delay(sock: Any) -> None:
     """Send small packets at once: Nagle's algorithm would hold an acknowledgement back for 40 ms."""
     sock.setsockopt(*_NO_DELAY)
 
@@ -231,12 +243,13 @@ async def reconnecting(
 
     Every failure is named to `on_failure`. The log gets it once, until the cause changes.
     """
+    broker.check_credentials()  # later, a file that cannot be read may only be in the midst of its renewal
     delay, logged = FIRST_RETRY, ""
     while True:
         started = time.monotonic()
         try:
             return await session()
-        except* aiomqtt.MqttError as errors:
+        except* (aiomqtt.MqttError, CredentialError) as errors:
             failure = name_failure(broker, errors)
         if time.monotonic() - started > 2 * KEEPALIVE:  # longer than any attempt that fails
             delay, logged = FIRST_RETRY, ""
@@ -271,6 +284,8 @@ def _causes(error: BaseException | None) -> Iterator[BaseException]:
 
 def _reason(broker: Broker, error: BaseException) -> str | None:
     match error:
+        case CredentialError():
+            return str(error)
         # paho gives MQTT 3.1.1's refusals their MQTT 5 numbers. mosquitto answers a wrong password with 135.
         case MqttConnectError() if error.rc in (134, 135):
             if broker.username:

@@ -138,7 +138,10 @@ def parse_model(content: bytes, name: str) -> Model:
         )
         _check_probes(network)
         calibration = msgspec.json.decode(metadata.get(CALIBRATION_KEY, "null"), type=Calibration | None)
-    except ValueError as error:
+        _check_features(network, calibration)
+    except InputError:
+        raise
+    except Exception as error:  # numpy's and onnxruntime's, for parts that do not fit together
         raise InputError(f"{name}: the model is damaged ({error}); copy it again or retrain") from error
     return Model(_networks.setdefault(key, network), calibration, hashlib.sha256(content).hexdigest()[:12])
 
@@ -151,6 +154,14 @@ def _check_probes(network: Network) -> None:
         and np.allclose(novelty, probes.novelty, rtol=1e-2, atol=1e-2)
     ):
         raise ValueError("its graph does not give the outputs stored with it")
+
+
+def _check_features(network: Network, calibration: Calibration | None) -> None:
+    """Take one hop from readings to scores, so that a model which cannot fails now and not on live data."""
+    extractor, profile = network.extractor, network.card.profile
+    memory = extractor.new_memory(calibration)
+    blocks = extractor.blocks(np.zeros((1, profile.hop_rows, len(profile.signals))), memory)
+    network.score(extractor.features(blocks, memory).rows[0])
 
 
 def with_metadata(content: bytes, key: str, value: Card | Calibration) -> bytes:

@@ -30,10 +30,6 @@ _MERGE = "tag:yaml.org,2002:merge"
 _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
 
-def load_yaml(path: Path, kind: type[T], newest_format: int) -> T:
-    return YamlFile.read(path, newest_format).convert(kind)
-
-
 @dataclass(frozen=True)
 class YamlFile:
     path: Path
@@ -181,6 +177,8 @@ class YamlFile:
         fields = _fields(kind)
         for name, (key, _) in entries.items():
             if name not in fields:
+                if ":" in name:  # what follows is a value, and may be a password
+                    raise self._error(key, keys, f"put a space after the colon of {name.partition(':')[0]!r}")
                 mend = suggestion(name, fields) or f"; the keys here are {', '.join(fields)}"
                 raise self._error(key, keys, f"unknown key {name!r}{mend}")
         for name, field in fields.items():
@@ -217,6 +215,8 @@ def _scalar(node: Node, kind: Any) -> Any:
     text = unicodedata.normalize("NFC", node.value).replace("\xa0", " ")
     if node.tag == _NULL and not text:
         raise ValueError("the value is missing (text that starts with # needs quotes)")
+    if "\0" in text:
+        raise ValueError("the value holds a NUL character; in double quotes, write a backslash twice")
     if kind in (str, Path):
         return text if kind is str else Path(node.value)
     if get_origin(kind) is Literal:

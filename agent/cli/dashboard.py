@@ -49,7 +49,7 @@ def dashboard(
         )
     if not is_loopback(bind):
         names += (socket.gethostname(), f"{socket.gethostname()}.local")
-    broker.paho_client()  # reads the password and certificates, so that a bad one is refused before listening
+    broker.check_credentials()  # before listening
     guard = Guard((bind, *names), password)
     run_until_stopped(_serve(broker, guard, bind, port, _tls_context(https) if https else None))
 

@@ -22,7 +22,7 @@ from fcwatch.model import MODEL_FORMAT
 from fcwatch.profile import PROFILE_FORMAT, Profile
 from fcwatch.profile_file import load_profile
 from fcwatch.topics import Topics
-from fcwatch.yaml_file import load_yaml
+from fcwatch.yaml_file import YamlFile
 from tests.docs.generate import DOCS, PAYLOADS, command, generated, schemas
 from tests.docs.manual import PAGES, ROOT, blocks, code_spans, everywhere, lines, prose, words
 
@@ -110,7 +110,7 @@ def test_every_yaml_example_loads(page, text, tmp_path):
     if "name" in yaml.safe_load(text):
         assert load_profile(path).signals
     elif re.search(r"_file:|\.onnx", text):  # these name the reader's own files
-        assert load_yaml(path, Config, CONFIG_FORMAT) != Config()
+        assert YamlFile.read(path, CONFIG_FORMAT).convert(Config) != Config()
     else:
         assert Launch(path, state_dir=tmp_path).load().config != Config()
 

@@ -31,6 +31,8 @@ def load(tmp_path, text, **options):
         ("serve: []", "nothing is left"),
         ("agent: a/b", "line 1"),
         ("broker: mqtt://kim:secret@127.0.0.1", "^(?!.*secret).*must not hold"),
+        ("broker: {password:secret}", "^(?!.*secret).*space after the colon"),
+        ('state_dir: "D:\\01"', "line 1.*NUL"),
         ("broker: {username: kim, password_file: missing}", "cannot read the password"),
     ],
 )

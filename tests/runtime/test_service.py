@@ -6,10 +6,13 @@ import socket
 import subprocess
 import time
 
+import numpy as np
 import psutil
 import pytest
+from msgspec.structs import replace
 
 from benchmarks.faults.rig import RUPTURE, Rig, Sofc
+from fcwatch.model import CARD_KEY, load_model, read_model_file, with_metadata
 from tests.support import free_port, wait_until
 
 
@@ -167,3 +170,29 @@ def test_another_publishers_shape_over_tls_with_a_password(fcwatch, start_mosqui
         rig.alarm("a1")
         assert "opensesame" not in f"{status}{rig.agent.err}"
         assert {link.status for link in psutil.Process(rig.agent.pid).net_connections()} == {"ESTABLISHED"}
+
+
+def test_password_file_that_is_away_during_a_reconnection_is_waited_for(make_rig, mosquitto, tmp_path):
+    password = tmp_path / "password"
+    password.write_text("opensesame")
+    rig = make_rig(broker={"url": mosquitto.url, "username": "agent", "password_file": str(password)})
+    rig.start()
+    password.unlink()
+    mosquitto.restart()
+    rig.agent.wait_for("cannot read the password.*trying again")
+    password.write_text("opensesame")
+    wait_until(lambda: rig.agent.err.count("is online") == 2)
+
+
+def test_reload_refuses_a_model_whose_parts_do_not_fit(make_rig, tmp_path):
+    content, card = read_model_file("sofc"), load_model("sofc").card
+    path = tmp_path / "sofc.onnx"
+    path.write_bytes(content)
+    rig = make_rig(models=[str(path)])
+    rig.start()
+    recipe = replace(card.recipe, whitening=np.array(card.recipe.whitening)[:, 1:].tolist())
+    path.write_bytes(with_metadata(content, CARD_KEY, replace(card, recipe=recipe)))
+    rig.agent.send_signal(signal.SIGHUP)
+    break_unit(rig, "a1")
+    rig.alarm("a1")
+    rig.problem("the model is damaged")
