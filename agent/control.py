@@ -10,17 +10,15 @@ import aiomqtt
 import msgspec
 
 from agent import requests
-from agent.fleet import Fleet, clocks
-from agent.intake import refused_subscription
+from agent.clock import clocks
+from agent.fleet import Fleet
 from agent.outbox import FULL, Publication, publish
 from agent.peers import Peers
-from fcwatch.messages import Alarm, Claim, Reply, Status
+from agent.subscribing import UNITS_AT_ONCE, subscribe
+from fcwatch.messages import STATUS_EVERY, Alarm, Claim, Reply, Status
 
-STATUS_EVERY = 5.0  # seconds
-PATIENCE = 5.0  # seconds for the broker to answer a subscription
 MAX_INCOMING = 2_000  # messages
 MAX_PAYLOAD = 4 * 2**20  # bytes; room for the claim of a large agent
-UNITS_AT_ONCE = 50  # mosquitto drops retained messages beyond 1,000 in a client's queue
 RECENTLY_FORGOTTEN = 200  # units that are looked for on a broker which may have been restored
 
 State = Literal["online", "stopped", "offline"]
@@ -93,11 +91,11 @@ class Control:
         for start in range(0, len(filters), UNITS_AT_ONCE):
             await self._read_retained(client, filters[start : start + UNITS_AT_ONCE])
         requests_and_answers = [topics.operator("+", "+"), topics.command_reply("+", "+")]
-        await _subscribe(client, [*requests_and_answers, topics.status("+"), topics.claim("+")], qos=1)
+        await subscribe(client, [*requests_and_answers, topics.status("+"), topics.claim("+")], qos=1)
 
     async def _read_retained(self, client: aiomqtt.Client, filters: list[str]) -> None:
-        await _subscribe(client, filters, qos=0)
-        await client.unsubscribe(filters, timeout=PATIENCE)  # the retained messages come ahead of its answer
+        await subscribe(client, filters, qos=0)
+        await client.unsubscribe(filters)  # the retained messages come ahead of its answer
         for _ in range(len(client.messages)):
             self._receive(await anext(client.messages))
 
@@ -166,9 +164,3 @@ class Control:
         if key in self._fleet.unserved:
             return not self._peers.serve(key, time.monotonic())
         return key in self._fleet.units
-
-
-async def _subscribe(client: aiomqtt.Client, filters: list[str], qos: int) -> None:
-    granted = await client.subscribe([(topic, qos) for topic in filters], timeout=PATIENCE)
-    if any(getattr(code, "is_failure", False) for code in granted):
-        raise refused_subscription()

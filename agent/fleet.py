@@ -1,9 +1,9 @@
 """The units that an agent serves: which are let in, and their steps and ticks together."""
 
 import logging
-import time
 from collections import defaultdict
 
+from agent.clock import clocks
 from agent.core.alarms import Now
 from agent.core.finding import Finding
 from agent.journal import Forgotten, Saved, UnitRecord, key_of
@@ -17,10 +17,6 @@ MAX_UNSTEPPED = 1_000  # samples; a longer step would hold up the intake, and ta
 STRAY_AFTER = 10.0  # seconds of silence after which a unit with no verdict yet may lose its place
 
 log = logging.getLogger(__name__)
-
-
-def clocks() -> Now:
-    return Now(time.time(), time.monotonic())
 
 
 class Fleet:

@@ -7,7 +7,6 @@ up to a bounded backlog. Beyond that, the broker is held back.
 """
 
 import asyncio
-import errno
 import io
 import select
 import socket
@@ -22,6 +21,7 @@ import paho.mqtt.client as paho
 from aiomqtt import MqttError
 from aiomqtt.exceptions import MqttConnectError
 
+from agent.subscribing import refused_subscription
 from fcwatch.broker import KEEPALIVE, Broker
 
 PAUSE = 0.014  # seconds; 1,000 messages a second then stay inside the window
@@ -34,12 +34,6 @@ MAX_BACKLOG = 4 * 2**20  # bytes taken from the broker ahead of their handling
 OVERHEAD = 200  # bytes that Python adds to a message in the backlog
 MAX_UNSENT = 8 * 2**20  # bytes; a broker that leaves this much unread has hung
 PROBE_EVERY = 1.0  # seconds
-
-
-def refused_subscription() -> MqttError:
-    error = MqttError()
-    error.__context__ = PermissionError(errno.EACCES, "a subscription is refused; check the access rules")
-    return error
 
 
 def _hasten_ack(sock: Any) -> None:

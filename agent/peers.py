@@ -4,10 +4,9 @@ import math
 from collections.abc import Collection
 
 from agent.fleet import some
-from fcwatch.messages import Claim, Status
+from fcwatch.messages import SILENT_AFTER, Claim, Status
 
 MAX_PEERS = 1_000
-LOST_AFTER = 20.0  # seconds without a status, which comes every 5
 DUPLICATE_FOR = 30.0  # seconds; the two take turns on the broker, so each sees the other only now and then
 
 
@@ -58,5 +57,5 @@ class Peers:
         return {
             agent: units
             for agent, units in self._claims.items()
-            if now - heard.get(agent, -math.inf) < LOST_AFTER
+            if now - heard.get(agent, -math.inf) < SILENT_AFTER
         }

@@ -5,8 +5,9 @@ from contextlib import suppress
 
 import msgspec
 
+from agent.clock import clocks
 from agent.core.alarms import Refusal, latches
-from agent.fleet import Fleet, clocks
+from agent.fleet import Fleet
 from agent.setup import alarm_names
 from agent.unit import Unit
 from fcwatch.messages import OperatorRequest, Reply

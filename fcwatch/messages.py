@@ -7,6 +7,8 @@ import msgspec
 from fcwatch.profile import Severity
 
 SCHEMA = 1
+STATUS_EVERY = 5.0  # seconds
+SILENT_AFTER = 4 * STATUS_EVERY  # an agent with no status for this long is lost
 
 Source = Literal["live", "simulated", "replay"]
 AlarmState = Literal["normal", "unacknowledged", "acknowledged", "returned", "latched", "shelved"]

@@ -25,7 +25,6 @@ Severity = Literal["warning", "minor", "major", "critical"]
 Method = Literal["pfcm-abc-svm", "pca-svm"]
 Positive = Annotated[float, msgspec.Meta(gt=0, le=1e9)]
 Seconds = Annotated[float, msgspec.Meta(ge=0, le=1e9)]
-Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
 
 
 class Section(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):

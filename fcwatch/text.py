@@ -1,5 +1,6 @@
 """Alarms, times and numbers as people read them, in a terminal or a report."""
 
+import re
 from datetime import UTC, datetime
 
 import click
@@ -7,6 +8,7 @@ import click
 from fcwatch.messages import Action, Alarm, CommandOutcome, Evidence
 
 _COLOURS = {"critical": "bright_red", "major": "red", "minor": "yellow", "warning": "cyan"}
+_SECONDS = {"s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
 _STATES = {
     "normal": "cleared",
     "unacknowledged": "ACTIVE",
@@ -39,6 +41,15 @@ def time_text(seconds: float) -> str:
     if is_date(seconds):
         return f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%d %H:%M:%S}Z"
     return f"{seconds:.1f} s"
+
+
+def duration_seconds(text: str) -> float | None:
+    """
+    >>> duration_seconds("1.5h"), duration_seconds("30 min"), duration_seconds("30")
+    (5400.0, 1800.0, None)
+    """
+    match = re.fullmatch(rf"(\d{{1,9}}(?:\.\d+)?) ?({'|'.join(_SECONDS)})", text)
+    return float(match[1]) * _SECONDS[match[2]] if match else None
 
 
 def number_text(value: float) -> str:

@@ -2,7 +2,6 @@
 
 import csv
 import io
-import re
 import sqlite3
 import time
 from collections.abc import Iterable, Iterator
@@ -19,13 +18,12 @@ from agent.setup import Launch
 from fcwatch.errors import InputError, OperationError
 from fcwatch.files import refuse_overwrite, replacing
 from fcwatch.messages import Alarm, Command
-from fcwatch.text import action_text, command_text, evidence_text, harmless, time_text
+from fcwatch.text import action_text, command_text, duration_seconds, evidence_text, harmless, time_text
 
 _COLUMNS = (
     *("recorded", "plant", "unit", "alarm", "change", "state", "severity", "time", "source"),
     *("operator", "action", "evidence", "command", "occurrence", "id", "incident"),
 )
-_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 
 
 @click.command()
@@ -74,8 +72,8 @@ def history(
 
 
 def _moment(text: str) -> float:
-    if ago := re.fullmatch(r"(\d{1,9}(?:\.\d+)?)([smhd])", text):
-        return time.time() - float(ago[1]) * _SECONDS[ago[2]]
+    if (ago := duration_seconds(text)) is not None:
+        return time.time() - ago
     try:
         moment = datetime.fromisoformat(text)
     except ValueError:

@@ -2,7 +2,6 @@
 
 import asyncio
 import getpass
-import re
 from collections.abc import Callable
 from typing import Any
 
@@ -12,9 +11,7 @@ from agent.console.request import ANSWER_TIMEOUT, ask
 from fcwatch.broker import Broker, broker_options
 from fcwatch.errors import InputError, OperationError
 from fcwatch.messages import OperatorRequest
-from fcwatch.text import harmless
-
-_SECONDS = {"s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
+from fcwatch.text import duration_seconds, harmless
 
 
 def _login() -> str | None:
@@ -90,12 +87,9 @@ def shelve(duration: str | None, cancel: bool, **options: Any) -> None:
         _send("unshelved", request="unshelve", **options)
         return
     duration = "1h" if duration is None else duration
-    match = re.fullmatch(r"(\d{1,9}(?:\.\d+)?) ?([a-z]+)", duration)
-    if not match or match[2] not in _SECONDS or not float(match[1]):
+    if not (seconds := duration_seconds(duration)):
         raise InputError(f"--for {duration!r}: give a time with its unit, such as 90s, 30m, 8h or 2d")
-    _send(
-        f"shelved for {duration}", request="shelve", seconds=float(match[1]) * _SECONDS[match[2]], **options
-    )
+    _send(f"shelved for {duration}", request="shelve", seconds=seconds, **options)
 
 
 @click.command()

@@ -9,8 +9,9 @@ from typing import get_args
 import click
 import msgspec
 
+from agent.clock import clocks
 from agent.console.fleet import Contact, Fleet
-from agent.console.follow import follow, now
+from agent.console.follow import follow
 from fcwatch.broker import Broker, broker_options
 from fcwatch.messages import Alarm
 from fcwatch.profile import Severity
@@ -98,7 +99,7 @@ class _Watch:
         return alarm_text(alarm)
 
     def _report_agents(self) -> None:
-        fleet, moment = self._fleet, now()
+        fleet, moment = self._fleet, clocks()
         notes = [f"{topic}: unreadable message: {reason}" for topic, reason in fleet.unreadable.items()]
         for name, agent in fleet.agents.items():
             notes.append(f"Agent {name} {_CONTACTS[agent.contact(moment)]}")

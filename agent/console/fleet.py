@@ -7,10 +7,8 @@ from typing import Literal
 import msgspec
 
 from agent.core.alarms import Now
-from fcwatch.messages import Alarm, Claim, Diagnosis, Status
+from fcwatch.messages import SILENT_AFTER, Alarm, Claim, Diagnosis, Status
 from fcwatch.topics import Topics
-
-SILENT_AFTER = 20.0  # seconds: four missed status messages
 
 Contact = Literal["online", "stopped", "offline", "silent"]
 

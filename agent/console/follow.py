@@ -1,22 +1,18 @@
 """Keeps a `Fleet` up to date from the broker."""
 
 import asyncio
-import time
 from collections.abc import Callable
 
 import aiomqtt
 
+from agent.clock import clocks
 from agent.console.fleet import Fleet
-from agent.core.alarms import Now
+from agent.subscribing import UNITS_AT_ONCE, subscribe
 from fcwatch.broker import Broker, reconnecting
 
 BROKER_QUEUE = 1000  # packets that mosquitto holds for a client by default; it drops the rest unannounced
-UNITS_A_REQUEST = 50  # so that all their alarms fit in that queue
+QOS = 0  # on a clean session QoS 1 adds nothing to TCP, and makes the broker queue all but 20 messages
 LONGEST_BACKLOG = 60  # seconds
-
-
-def now() -> Now:
-    return Now(time.time(), time.monotonic())
 
 
 async def follow(broker: Broker, fleet: Fleet, on_contact: Callable[[], None], *, diagnoses: bool) -> None:
@@ -30,19 +26,19 @@ async def follow(broker: Broker, fleet: Fleet, on_contact: Callable[[], None], *
         def put_nowait(self, message: aiomqtt.Message) -> None:
             nonlocal received
             received += 1
-            fleet.take(message.topic.value, message.payload, message.retain, now())
+            fleet.take(message.topic.value, message.payload, message.retain, clocks())
 
     async def follow_alarms(tasks: asyncio.TaskGroup) -> None:
         async with broker.client(queue_type=Inbox) as client:
             before = received
             for topic in (topics.alarm("+", "+", "+"), topics.status("+"), topics.claim("+")):
-                await _subscribe(client, [topic])
+                await subscribe(client, [topic], qos=QOS)
                 await _catch_up(client, topics.probe("none"))
             if received - before >= BROKER_QUEUE:  # some may have been dropped: ask again, a few at a time
                 filters = [topics.alarm(*key.partition("/")[::2], "+") for key in fleet.units]
-                for start in range(0, len(filters), UNITS_A_REQUEST):
-                    await _subscribe(client, filters[start : start + UNITS_A_REQUEST])
-                    await client.unsubscribe(filters[start : start + UNITS_A_REQUEST])
+                for start in range(0, len(filters), UNITS_AT_ONCE):
+                    await subscribe(client, filters[start : start + UNITS_AT_ONCE], qos=QOS)
+                    await client.unsubscribe(filters[start : start + UNITS_AT_ONCE])
             fleet.failure = None
             on_contact()
             if diagnoses:
@@ -52,7 +48,7 @@ async def follow(broker: Broker, fleet: Fleet, on_contact: Callable[[], None], *
     async def follow_diagnoses() -> None:
         # On a connection of their own, a flood of them can neither delay an alarm nor crowd it out.
         async with broker.client(queue_type=Inbox) as client:
-            await _subscribe(client, [topics.diagnosis("+", "+")])
+            await subscribe(client, [topics.diagnosis("+", "+")], qos=QOS)
             await anext(client.messages)
 
     async def session() -> None:
@@ -64,13 +60,6 @@ async def follow(broker: Broker, fleet: Fleet, on_contact: Callable[[], None], *
         on_contact()
 
     await reconnecting(broker, session, failed)
-
-
-async def _subscribe(client: aiomqtt.Client, filters: list[str]) -> None:
-    # QoS 0: on a clean session QoS 1 adds nothing to TCP, and makes the broker queue all but 20 messages.
-    granted = await client.subscribe([(topic, 0) for topic in filters])
-    if any(getattr(code, "is_failure", False) for code in granted):
-        raise aiomqtt.MqttError from PermissionError(f"this user may not subscribe to {filters[0]}")
 
 
 async def _catch_up(client: aiomqtt.Client, idle_topic: str) -> None:

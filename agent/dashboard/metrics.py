@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
+from agent.clock import clocks
 from agent.console.fleet import Fleet
-from agent.console.follow import now
 
 # name, kind, the field of the agent's status, meaning
 _OF_AGENTS = (
@@ -35,7 +35,7 @@ class FleetCollector(Collector):
         )
         problems = GaugeMetricFamily("fcwatch_agent_problems", "Problems that it reports.", labels=["agent"])
         for name, agent in self._fleet.agents.items():
-            up.add_metric([name], connected and agent.contact(now()) == "online")
+            up.add_metric([name], connected and agent.contact(clocks()) == "online")
             problems.add_metric([name], len(agent.status.problems))
         yield from (up, problems)
         for metric, kind, field, meaning in _OF_AGENTS:

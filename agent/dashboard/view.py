@@ -6,8 +6,8 @@ import uuid
 from collections import defaultdict
 from typing import Any
 
+from agent.clock import clocks
 from agent.console.fleet import Fleet, Unit
-from agent.console.follow import now
 from agent.dashboard.trend import Trend
 from fcwatch.messages import Alarm
 from fcwatch.profile import SHUT_DOWN
@@ -42,7 +42,7 @@ class View:
                 async with asyncio.timeout(HEARTBEAT):
                     await self._news.wait()
         since = since if epoch == self._epoch else -1
-        moment = now()
+        moment = clocks()
         return {
             "epoch": self._epoch,
             "version": self._version,
@@ -63,7 +63,7 @@ class View:
             **self._trends[key].series(),
             "units": self.fleet.signal_units.get(unit.agent, {}).get(unit.diagnosis.plant, {}),
             "latest": time_text(unit.diagnosis.time),
-            "age": None if unit.heard is None else now().steady - unit.heard,
+            "age": None if unit.heard is None else clocks().steady - unit.heard,
         }
 
     def _diagnosed(self, unit: Unit) -> None:

@@ -39,12 +39,11 @@ def read_log(
     profile: Profile,
     *,
     labels: Path | None = None,
-    encoding: str | None = None,
     options: LogOptions | None = None,
     progress: str | None = None,
 ) -> Iterator[Chunk]:
     """Check the header at once, then read as the chunks are taken. `progress` titles a progress bar."""
-    options = options or LogOptions(encoding=encoding)
+    options = options or LogOptions()
     layout = options.over(profile.log)
     mapped = [signal.column for signal in profile.signals.values() if signal.column]
     table = open_table(path, layout, [layout.time, *profile.signals, *mapped])
@@ -92,14 +91,11 @@ def read_whole(
     profile: Profile,
     *,
     labels: Path | None = None,
-    encoding: str | None = None,
     options: LogOptions | None = None,
     progress: str | None = None,
 ) -> Chunk:
     """The whole log as one chunk."""
-    chunks = list(
-        read_log(path, profile, labels=labels, encoding=encoding, options=options, progress=progress)
-    )
+    chunks = list(read_log(path, profile, labels=labels, options=options, progress=progress))
     named = [chunk.labels for chunk in chunks if chunk.labels is not None]
     return Chunk(
         np.concatenate([chunk.times for chunk in chunks]),
