@@ -44,7 +44,7 @@ def file_name(alarm: Alarm) -> str:
 
 @lru_cache
 def _packing(signals: tuple[str, ...]) -> tuple[tuple[str, ...], np.dtype[np.void], Callable[..., bytes]]:
-    """The columns, and one sample's bytes as numpy and as struct know them. All of a plant's units share it."""
+    """The columns, and a sample's bytes as numpy and as struct know them. A plant's units share these."""
     layout = np.dtype([("time", "<f8"), ("signals", "<f4", (len(signals),))])
     return ("time (s)", *signals), layout, struct.Struct(f"<d{len(signals)}f").pack
 
@@ -52,39 +52,39 @@ def _packing(signals: tuple[str, ...]) -> tuple[tuple[str, ...], np.dtype[np.voi
 class Recorder:
     """A unit's latest samples, packed: a thousand units must fit in a gateway's memory."""
 
-    __slots__ = ("_before", "_columns", "_filling", "_layout", "_pack", "_samples", "_settled")
+    __slots__ = ("_before", "_columns", "_filling", "_kept", "_layout", "_new", "_pack")
 
     def __init__(self, profile: Profile) -> None:
         longest = max((profile.window or 0, *profile.long_windows))
         hold = max((rule.raise_after or 0 for rule in profile.alarms.values()), default=0)
         self._before = min(max(round((4 / 3 * longest + hold) / profile.period), MIN_BEFORE), MAX_BEFORE)
         self._columns, self._layout, self._pack = _packing(tuple(profile.signals))
-        self._samples = bytearray()
-        self._settled = 0
+        self._kept = b""  # unlike a bytearray, it has no spare room
+        self._new = bytearray()
         self._filling: list[Incident] = []
 
     def add(self, row: Sequence[float]) -> None:
         try:
-            self._samples += self._pack(*row)
+            self._new += self._pack(*row)
         except OverflowError:
             self.extend(np.array([row]))
 
     def extend(self, rows: Floats) -> None:
         packed = np.empty(len(rows), self._layout)
         packed["time"], packed["signals"] = rows[:, 0], np.clip(rows[:, 1:], -3e38, 3e38)
-        self._samples += packed.tobytes()
+        self._new += packed.tobytes()
 
     def capture(self, alarm: Alarm) -> Incident | None:
         """The samples up to a raise, which `settle` goes on adding to."""
-        if not self._samples:
+        if not (samples := self._kept + self._new):
             return None
-        times = np.frombuffer(bytes(self._samples), self._layout)["time"]
+        times = np.frombuffer(samples, self._layout)["time"]
         after = len(times) - int(np.argmin(np.abs(times - alarm.time)[::-1]))
         start, end = (
             row * self._layout.itemsize for row in (max(after - self._before, 0), after + self._before // 3)
         )
         incident = Incident(
-            file_name(alarm), self._columns, self._layout, self._samples[start:end], end - start
+            file_name(alarm), self._columns, self._layout, bytearray(samples[start:end]), end - start
         )
         if len(incident.samples) < incident.size:
             self._filling.append(incident)
@@ -95,15 +95,15 @@ class Recorder:
         if not self._filling:
             return []
         for incident in self._filling:
-            incident.samples += self._samples[self._settled :][: incident.size - len(incident.samples)]
+            incident.samples += self._new[: incident.size - len(incident.samples)]
         complete = [incident for incident in self._filling if len(incident.samples) == incident.size]
         self._filling = [incident for incident in self._filling if len(incident.samples) < incident.size]
         return complete
 
     def trim(self) -> None:
         """Call after `settle` and `capture`: one batch can hold more samples than are kept."""
-        del self._samples[: -self._before * self._layout.itemsize]
-        self._settled = len(self._samples)
+        self._kept = (self._kept + self._new)[-self._before * self._layout.itemsize :]
+        self._new.clear()
 
     def finish(self) -> list[Incident]:
         """The incidents that will get no more samples."""

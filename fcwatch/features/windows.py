@@ -13,6 +13,7 @@ from fcwatch.profile import Profile
 # The share of a window's samples without which there is no verdict.
 _SHORT_COVERAGE = 0.4
 _LONG_COVERAGE = 0.2
+_PIECE = 340  # blocks expanded at once, so that the work stays in the processor's cache
 
 
 class Windows:
@@ -50,10 +51,12 @@ class Windows:
         series = np.concatenate([memory["history"], blocks], axis=1, dtype=np.float32)
         taps, entering, leaving = self._taps(count)
         tapped = series.take(taps, axis=1).T.astype(np.float64, order="C").reshape(series.shape[2], -1)
-        values = expand(tapped[:-1])
-        columns = np.empty((len(taps), units, len(values) + 1))
-        flat = columns.reshape(-1, len(values) + 1)
-        flat[:, :-1], flat[:, -1] = (values * tapped[-1]).T, tapped[-1]
+        columns = np.empty((tapped.shape[1], memory["sums"].shape[2]))
+        columns[:, -1] = tapped[-1]
+        for start in range(0, len(columns), _PIECE):
+            piece = tapped[:, start : start + _PIECE]
+            columns[start : start + _PIECE, :-1] = (expand(piece[:-1]) * piece[-1]).T
+        columns = columns.reshape(len(taps), units, -1)
         sums = columns[entering]  # [block, span, unit, column]
         sums -= columns[leaving]
         sums[0] += memory["sums"].swapaxes(0, 1)
@@ -62,7 +65,7 @@ class Windows:
         return sums[..., :-1], np.maximum(sums[..., -1], 0) / self._lengths
 
     def _find_taps(self, count: int) -> tuple[Ints, Ints, Ints]:
-        """Where the spans of `count` new blocks end or start, and which of those each [block, span] takes."""
+        """Where the spans of `count` new blocks end or start, and which of those each [block, span] has."""
         edges = np.arange(self.history, self.history + count)[:, None] - [[self._ends], [self._starts]]
         needed = np.zeros(self.history + count, dtype=np.bool_)
         needed[edges] = True
