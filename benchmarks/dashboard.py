@@ -1,11 +1,10 @@
-"""Times the dashboard in Chromium: python -m benchmarks.dashboard [UNITS]...
+"""Times the dashboard in Chromium: python -m benchmarks.speed scaling-dashboard
 
 Made-up messages stand in for the agents: each unit sends 25 signals every 2 s, and one in ten has an alarm.
 """
 
 import random
 import statistics
-import sys
 import tempfile
 import threading
 import time
@@ -15,7 +14,6 @@ import psutil
 from agent.dashboard.trend import POINTS
 from tests.console.messages import alarm, claim, diagnosis, retain, status, wire
 from tests.support import Commands, Mosquitto, Subscriber
-from tests.support.browser import chromium
 
 INTERVAL = 2.0  # seconds between a unit's diagnoses
 ALARMS = 20  # timed, from publishing to the frame that shows each
@@ -54,6 +52,7 @@ def alarm_delay(page, client, unit):
 
 
 def measure(browser, size):
+    """Seconds to load, median ms from an alarm to its frame, % of a core, MiB, and ms for /metrics."""
     units = [f"u{n}" for n in range(size)]
     with (
         tempfile.TemporaryDirectory() as folder,
@@ -85,15 +84,4 @@ def measure(browser, size):
         context.request.get(f"{url}metrics")
         scrape = time.monotonic() - started
         stop.set()
-    print(
-        f"{size} units: page load {load:.2f} s; alarm shown in {1000 * statistics.median(delays):.0f} ms "
-        f"(worst of {ALARMS}: {1000 * max(delays):.0f}); {cpu:.1f}% of a core; {memory:.0f} MiB; "
-        f"/metrics {1000 * scrape:.0f} ms"
-    )
-
-
-if __name__ == "__main__":
-    random.seed(0)
-    with chromium() as browser:
-        for size in map(int, sys.argv[1:] or (200, 2000)):
-            measure(browser, size)
+    return load, 1000 * statistics.median(delays), cpu, memory, 1000 * scrape
