@@ -25,7 +25,7 @@ _SHAPES: list[tuple[int, list[float]]] = [
 ]
 _MOST_TERMS = 500
 _OTHER_STATES = 0.2  # the weight of their rows beside healthy ones, which must be predicted best
-_RIDGES = (1e-4, 1e-2, 1.0)
+_RIDGES = (1e-3, 3e-2, 1.0)
 _MOST_BLOCKS = 60_000
 _SCATTER_BLOCKS = 50
 

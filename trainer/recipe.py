@@ -35,7 +35,7 @@ def fit_recipe(profile: Profile, draft: Recipe, course: Course, split: Split) ->
         means, coverage = extractor.windows.means(
             *extractor.windows.sums(residuals, part.blocks.weights, memory)
         )
-        single.append(residuals[0, part.sound])
+        single.append(residuals[0, part.sound & np.isin(part.labels, profile.states)])
         well.append(residuals[0, part.healthy])
         # A sudden fault must stand out in any state; the longest window is for faint ones in a healthy plant.
         normal = np.tile(np.isin(part.labels, profile.states)[:, None], extractor.windows.count)

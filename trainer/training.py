@@ -12,7 +12,7 @@ from fcwatch.errors import InputError
 from fcwatch.features.extractor import Extractor
 from fcwatch.inference import open_session
 from fcwatch.model import CARD_KEY, Card, Model, Network, Probes, parse_model, with_metadata
-from fcwatch.profile import ANOMALY, HEALTHY, STOPPED, Method, Profile
+from fcwatch.profile import ANOMALY, HEALTHY, SHUT_DOWN, STOPPED, Method, Profile
 from fcwatch.progress import progress_bar
 from trainer.cases import Case, Split
 from trainer.course import Course
@@ -25,7 +25,8 @@ from trainer.recipe import draft_recipe, fit_recipe
 from trainer.tuning import Judged, rule_settings, tune
 
 _MOST_ROWS = 6000  # of a fault; a state gets three times as many, as false alarms hide in its tails
-_ONSET_WEIGHT = 4  # how much likelier a row soon after an onset is to be taken
+_ONSET_WEIGHT = 4  # how much likelier a row soon after an onset or a gap is to be taken
+_NEAR_MISS_WEIGHT = 30  # and a healthy row that looks faulty
 _VISIBLE = 4.0  # standard deviations
 _PROBES = 8
 _SCORED_AT_ONCE = 512  # windows; the kernel takes a number for each of them and each support vector
@@ -59,21 +60,29 @@ def train_model(
         extractor = Extractor(profile, recipe)
         rows, labels, groups = _teaching_rows(extractor, course, split.training, seed)
         bar.update()
+        taught = labels != ""
         details = None
         if kind == "healthy-only":
             graph, classes = healthy_only_graph(rows.shape[1]), (HEALTHY,)
         else:
             fitted = fit_method(
                 method or profile.method,
-                rows[:, extractor.classified],
-                labels,
-                groups if len(split.training) > 2 else None,
+                rows[taught, extractor.classified],
+                labels[taught],
+                groups[taught] if len(split.training) > 2 else None,
                 seed=seed,
                 scale="per-column" if raw else "common",
                 support_budget=_SUPPORT_VECTORS,
             )
             details, classes = fitted.details, tuple(map(str, fitted.pipeline.classes_))
             graph = export(fitted.pipeline, rows[:, extractor.classified])
+            if (
+                not taught.all()
+            ):  # a fault on its way in is no novelty, but never stretches a shutdown's class
+                guesses = fitted.pipeline.predict(rows[~taught, extractor.classified])
+                labels[~taught] = [
+                    name if profile.rule(name).action.type != SHUT_DOWN else "" for name in guesses
+                ]
             envelopes = fit_envelopes(rows[:, extractor.described], labels, classes, seed)
             columns = np.arange(rows.shape[1])
             add_novelty(graph, envelopes, columns[extractor.classified], columns[extractor.described])
@@ -111,26 +120,31 @@ def _labels_of(case: Case) -> Labels:
 def _teaching_rows(
     extractor: Extractor, course: Course, cases: list[Case], seed: int
 ) -> tuple[Floats, Labels, Floats]:
-    """A bounded sample of each class's windows: the features, the label, and the run."""
+    """A bounded sample of each class's windows: the features, the label (empty if faint), and the run."""
     parts = []
     for case, part, memory in course.walk(extractor, cases):
         features = extractor.features(part.blocks, memory)
-        shows = part.clear
+        early = (part.age < 4 * extractor.profile.window_hops) | (part.blocks.trust[0] < 0.4)
+        shows, telling = part.clear, np.where(early, _ONSET_WEIGHT, 1)
         if features.strength is not None:  # a fault that is lost in the noise would blur the border
-            shows = np.where(part.labels == HEALTHY, shows, part.certain & (features.strength[0] > _VISIBLE))
-        good = features.ready[0] & shows & (part.labels != STOPPED)
-        recent = part.age[good] < 4 * extractor.profile.window_hops
+            healthy, strength = part.labels == HEALTHY, features.strength[0]
+            shows = np.where(healthy, shows, part.certain & (strength > _VISIBLE))
+            telling[healthy & (strength > _VISIBLE - 0.5) & (part.age > extractor.windows.history)] = (
+                _NEAR_MISS_WEIGHT
+            )
+        good = features.ready[0] & (shows | ~part.certain) & ~np.isin(part.labels, ["", STOPPED])
+        named = np.where(part.certain, part.labels, "")
         parts.append(
-            (features.rows[0, good], part.labels[good], np.full(good.sum(), cases.index(case)), recent)
+            (features.rows[0, good], named[good], np.full(good.sum(), cases.index(case)), telling[good])
         )
-    rows, labels, runs, recent = (np.concatenate(column) for column in zip(*parts, strict=True))
+    rows, labels, runs, weights = (np.concatenate(column) for column in zip(*parts, strict=True))
     missing = {str(label) for case in cases for label in _labels_of(case)} - {"", STOPPED, *labels}
     if missing:
         raise InputError(
             f"no whole window of a running plant is labelled {', '.join(sorted(missing))}; "
             "label a longer stretch, or shorten the profile's window"
         )
-    priority = np.random.default_rng(seed).exponential(size=len(rows)) / np.where(recent, _ONSET_WEIGHT, 1)
+    priority = np.random.default_rng(seed).exponential(size=len(rows)) / weights
     keep = np.zeros(len(rows), dtype=np.bool_)
     for name in np.unique(labels):
         own = np.flatnonzero(labels == name)

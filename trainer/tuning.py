@@ -61,10 +61,19 @@ def rule_settings(profile: Profile) -> dict[str, AlarmSettings]:
 def tune(profile: Profile, classes: tuple[str, ...], stretches: list[Judged]) -> dict[str, AlarmSettings]:
     hop, window = profile.hop_seconds, profile.window_hops
     patience = 4 * window
-    days = sum((part.quiet & part.teaching).sum() for part in stretches) * hop / 86_400
+    days = min(
+        sum((part.quiet & part.teaching).sum() for part in stretches) * hop // 86_400, len(stretches) // 100
+    )
 
     def strangest(limit: float) -> float:
-        return max(_count(SURE * ((part.novelty > limit) & part.teaching)).max() for part in stretches)
+        """The longest run of novel hops, but for the rare fault that lies at the edge of its class."""
+        novel = [SURE * ((part.novelty > limit) & part.teaching) for part in stretches]
+        quiet = sorted(
+            _count(weights * part.quiet).max() for part, weights in zip(stretches, novel, strict=True)
+        )
+        return float(
+            max(quiet[-1 - int(days)], np.quantile([_count(weights).max() for weights in novel], 0.99))
+        )
 
     novelty = next((float(limit) for limit in _NOVELTIES if strangest(limit) <= patience / 2), _NOVELTIES[-1])
     settings = {
@@ -74,7 +83,7 @@ def tune(profile: Profile, classes: tuple[str, ...], stretches: list[Judged]) ->
         if fault not in profile.states:
             # A false shutdown costs days: it takes more than one window's evidence, and none is excused.
             stops = profile.rule(fault).action.type == SHUT_DOWN
-            least, excused = (window + 1, 0) if stops else (2, min(int(days), len(stretches)))
+            least, excused = (window + 1, 0) if stops else (2, int(days))
             _, hold, threshold = min(
                 _try(fault, threshold, novelty, least, 10 * window, excused, stretches)
                 for threshold in _PROBABILITIES

@@ -86,6 +86,8 @@ class Conditions:
     ) -> tuple[list[str], bool]:
         """Take one hop; None is unknown. Give the alarms that changed, and whether any count moved."""
         changed, moved = [], False
+        if not weight:
+            verdict, weight = verdict if verdict in self.active else ANOMALY, SURE
         for alarm, hold in self._holds.items():
             shown, well = self._reads(alarm, verdict, sensors, low_water)
             before = self._for[alarm], self._against[alarm]

@@ -31,7 +31,7 @@ class Track:
     ) -> None:
         holds = resolve_holds(model.card, overrides) if overrides else bench.usual_holds
         self.key, self.model, self.bench = key, model, bench
-        self.seat = bench.seat(model.calibration, holds, held)
+        self.seat = bench.seat(model, holds, held)
         self.timeline = Timeline(model.profile)
         self.listener: Listener | None = None
         self.confidence = 0.0
@@ -39,7 +39,7 @@ class Track:
         self._conditions = Conditions(model.card, holds, active)
         self._due, self._urgent = due, urgent
         self._notice = self._conditions.notice()
-        self._settled = -1
+        self._settled: tuple[int, int] | None = None
         self._failed: set[int] = set()
         self._newest: tuple[Verdicts, tuple[int, int]] | None = None
 
@@ -81,14 +81,13 @@ class Track:
         conditions, names = self._conditions, verdicts.names
         codes, chances = verdicts.codes[unit].tolist(), verdicts.confidence[unit].tolist()
         diagnoses, advanced = [], False
-        for block, code in enumerate(codes):
+        for block, (code, weight) in enumerate(zip(codes, verdicts.weights[unit].tolist(), strict=True)):
             sensors = code // 3 % 3
-            if code != self._settled or sensors == 1:
-                weight = verdicts.weights.item(unit, block)
+            if (code, weight) != self._settled or sensors == 1:
                 changed, moved = conditions.advance(
                     names[code // 9], weight, _FLAGS[sensors], _FLAGS[code % 3]
                 )
-                self._settled, advanced = -1 if moved else code, True
+                self._settled, advanced = None if moved else (code, weight), True
                 if SENSOR_FAULT not in conditions.active:
                     self._failed.clear()
                 elif self._names_new_sensor(verdicts, (unit, block)) and SENSOR_FAULT not in changed:

@@ -7,14 +7,17 @@ from typing import Any
 import numpy as np
 
 from agent.core.holds import DOUBTFUL, SURE, Hold, conviction, resolve_holds
+from agent.core.strangers import NOVELTY_LIMIT, beyond_unit_differences
 from agent.core.water import shortfall
 from fcwatch.arrays import Floats, Ints
 from fcwatch.features.extractor import Blocks, Features
-from fcwatch.features.recipe import Calibration, Memory
+from fcwatch.features.recipe import Memory
 from fcwatch.features.sensors import NEVER
 from fcwatch.features.timeline import Stretch
-from fcwatch.model import Network
-from fcwatch.profile import ANOMALY, LOW_WATER_TO_CARBON, NO_VERDICT, STOPPED
+from fcwatch.model import Model, Network
+from fcwatch.profile import ANOMALY, LOW_WATER_TO_CARBON, NO_VERDICT, SHUT_DOWN, STOPPED
+
+_MAJORITY = 0.6
 
 UNKNOWN = 2
 """Beside 0 and 1, for the sensors and the water."""
@@ -29,6 +32,7 @@ class Verdicts:
     codes: Ints
     """9 × an index into `names` + 3 × whether a sensor has failed + whether the water is low."""
     weights: Ints
+    """What each verdict counts for; 0 for a fault that may go on, but not begin."""
     confidence: Floats
     blocks: Blocks
     features: Features
@@ -55,6 +59,9 @@ class Bench:
             len(card.classes), len(self.names)
         )
         self._is_state = np.array([name in card.profile.states for name in card.classes], dtype=np.float32)
+        self._shuts_down = np.array(
+            [card.profile.rule(name).action.type == SHUT_DOWN for name in card.classes]
+        )
         self._feed = card.profile.water_to_carbon
         signals = list(card.profile.signals)
         self._flows = [signals.index(self._feed.water), signals.index(self._feed.fuel)] if self._feed else []
@@ -63,11 +70,19 @@ class Bench:
         self._free: list[int] = []
         self.seated = 0
 
-    def seat(self, calibration: Calibration | None, holds: dict[str, Hold], held: bool) -> int:
-        state = self.network.extractor.new_memory(calibration)
+    def seat(self, model: Model, holds: dict[str, Hold], held: bool) -> int:
+        state = self.network.extractor.new_memory(model.calibration)
+        naming = (
+            holds[ANOMALY].threshold if model.fitted_to_unit else min(holds[ANOMALY].threshold, NOVELTY_LIMIT)
+        )
+        states = model.profile.states
+        state["stranger"] = np.array([not model.fitted_to_unit])
+        state["novelty_limits"] = np.array(
+            [[holds[ANOMALY].threshold if name in states else naming for name in model.card.classes]]
+        )
         if held:
             state["stuck_limit"][:] = NEVER
-        alarms = (*self.network.card.classes, ANOMALY, LOW_WATER_TO_CARBON)
+        alarms = (*self.network.card.classes, LOW_WATER_TO_CARBON)
         state["thresholds"] = np.array([[holds[name].threshold if name in holds else 0 for name in alarms]])
         if not self._free:
             more = max(1, self.seated // 32)
@@ -98,17 +113,16 @@ class Bench:
         features = extractor.features(blocks, memory)
         self._store(index, {name: value for name, value in memory.items() if value is not before[name]})
 
-        thresholds = memory["thresholds"]
-        verdicts, weights, confidence = self._classify(features, blocks, thresholds)
+        verdicts, weights, confidence = self._classify(features, blocks, memory)
         sensors = blocks.problems.any(axis=2) * 1
         sensors[~blocks.running | (~blocks.usable.any(axis=2) & (sensors == 0))] = UNKNOWN
-        codes = verdicts * 9 + sensors * 3 + self._low_water(blocks, thresholds[:, -1:])
+        codes = verdicts * 9 + sensors * 3 + self._low_water(blocks, memory["thresholds"][:, -1:])
         rows = extractor.profile.hop_rows
         return Verdicts(
             self.names, grid[:, rows - 1 :: rows, 0], codes, weights, confidence, blocks, features
         )
 
-    def _classify(self, features: Features, blocks: Blocks, thresholds: Floats) -> tuple[Ints, Ints, Floats]:
+    def _classify(self, features: Features, blocks: Blocks, memory: Memory) -> tuple[Ints, Ints, Floats]:
         verdicts = np.where(blocks.running, self._no_verdict, self._stopped)
         weights, confidence = np.full_like(verdicts, SURE), 1.0 - blocks.running
         ready = features.ready
@@ -117,15 +131,22 @@ class Bench:
             return verdicts, weights, confidence
         probabilities, novelty = self.network.score(features.rows[ready])
         rows, best = np.arange(len(units)), probabilities.argmax(axis=1)
-        chance, strange = probabilities[rows, best], novelty[rows, best] / thresholds[units, -2]
+        chance, strange = (
+            probabilities[rows, best],
+            novelty[rows, best] / memory["novelty_limits"][units, best],
+        )
         outside = features.outside[ready].any(axis=1)
-        # A fault that is too unsure to name is still trouble if the plant is surely not well.
-        weight = conviction(chance, thresholds[units, best])
+        weight = conviction(chance, memory["thresholds"][units, best])
         unsure = weight == 0
-        unlike = (strange > 1) | outside | (unsure & (probabilities @ self._is_state < 0.1))
+        # A plant that is surely not well is in trouble even if no one fault has the majority.
+        torn = unsure & (chance < _MAJORITY) & (probabilities @ self._is_state < 0.1)
+        unlike = (strange > 1) | outside | torn
         doubtful = unsure | (strange > self.network.card.release)
         verdicts[ready] = np.where(unlike, self._anomaly, np.where(doubtful, self._doubtful, best))
-        weights[ready] = np.where(unlike, SURE, weight)
+        if (grave := self._shuts_down[best] & memory["stranger"][units]).any():
+            windows = features.rows[ready][grave], features.residuals[ready][grave]
+            weight[grave] *= beyond_unit_differences(self.network, *windows)
+        weights[ready] = np.where(unlike | doubtful, SURE, weight)
         confidence[ready] = np.where(unlike, np.maximum(1 - 0.5 / np.maximum(strange, 1), outside), chance)
         return verdicts, weights, confidence
 

@@ -23,7 +23,9 @@ class Row:
 
     @property
     def met(self):
-        return (self.least is None or self.value >= self.least) and (self.most is None or self.value <= self.most)
+        return (self.least is None or self.value >= self.least) and (
+            self.most is None or self.value <= self.most
+        )
 
 
 class Fleet:

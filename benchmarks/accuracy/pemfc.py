@@ -3,6 +3,7 @@
 import numpy as np
 
 from benchmarks.accuracy.common import Row, percent
+from benchmarks.accuracy.raw import paper_method
 from simulator_bridge.pemfc import FAULTS
 from simulator_bridge.scenario import Fault
 
@@ -12,14 +13,16 @@ GRACE = 5  # s after each onset that accuracy leaves out
 def fault_scenarios(fleet, duration=240, size=lambda: 0.1, onset=(90, 150), ramp=0, **settings):
     """Each fault once on each unit."""
     return [
-        fleet.scenario(unit, duration, faults=(Fault(name, fleet.random.uniform(*onset), size(), ramp),), **settings)
+        fleet.scenario(
+            unit, duration, faults=(Fault(name, fleet.random.uniform(*onset), size(), ramp),), **settings
+        )
         for unit in fleet.units
         for name in FAULTS
     ]
 
 
 def _false_alarms(fleet, test, most, drifts):
-    scenarios = [fleet.scenario(unit, 1081, drift=drift) for unit in fleet.units for drift in drifts]
+    scenarios = [fleet.scenario(unit, 1092, drift=drift) for unit in fleet.units for drift in drifts]
     scores = fleet.score(scenarios)
     note = (
         f"{[alarm.alarm for alarm in scores.false_alarms]} in {scores.fault_free_hours:.0f} h; "
@@ -30,19 +33,28 @@ def _false_alarms(fleet, test, most, drifts):
 
 def sudden(fleet):
     test = "PEMFC, 10% faults"
-    scores = fleet.score(fault_scenarios(fleet), GRACE)
+    scenarios = fault_scenarios(fleet)
+    runs = fleet.simulate(scenarios)
+    scores = fleet.score(scenarios, GRACE, runs)
     yield Row(test, "accuracy, %", 100 * scores.accuracy, least=99)
     yield Row(test, "missed", scores.missed, most=0, note=f"of {len(scores.faults)}")
-    yield Row(test, "first alarm right, %", percent(fault.first_alarm_right for fault in scores.faults), least=98)
-    medians = {name: np.median([f.delay for f in scores.faults if f.fault == name and f.detected]) for name in FAULTS}
+    yield Row(
+        test, "first alarm right, %", percent(fault.first_alarm_right for fault in scores.faults), least=98
+    )
+    medians = {
+        name: np.median([f.delay for f in scores.faults if f.fault == name and f.detected]) for name in FAULTS
+    }
     note = "medians: " + ", ".join(f"{name} {delay:.1f}" for name, delay in medians.items())
     yield Row(test, "p95 delay, s", scores.delay_p95, most=10, note=note)
     yield _false_alarms(fleet, test, 1, ["none"] * 8)
+    yield from paper_method(fleet, scenarios, runs, GRACE)
 
 
 def _within(episodes, seconds):
     late = [fault.fault for fault in episodes if not (fault.detected and fault.delay <= seconds)]
-    note = "late or missed: " + (", ".join(f"{name} {late.count(name)}" for name in sorted(set(late))) or "none")
+    note = "late or missed: " + (
+        ", ".join(f"{name} {late.count(name)}" for name in sorted(set(late))) or "none"
+    )
     return {"value": 100 - 100 * len(late) / len(episodes), "least": 95, "note": note}
 
 
@@ -64,3 +76,10 @@ def drift(fleet):
     scores = fleet.score(scenarios, GRACE)
     yield Row(test, "accuracy, %", 100 * scores.accuracy, least=98, note=f"{scores.missed} missed")
     yield _false_alarms(fleet, test, 3, ["constant", "gradual"] * 4)
+
+
+def severe(fleet):
+    scores = fleet.score(fault_scenarios(fleet, size=lambda: fleet.random.uniform(0.3, 0.5)))
+    yield Row(
+        "PEMFC, 30% to 50% faults", "named within 20 s, %", **_within(scores.faults, 20) | {"least": None}
+    )

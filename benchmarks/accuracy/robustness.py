@@ -32,14 +32,21 @@ def uncalibrated(fleet):
 def stops(fleet):
     duration, rest = _SECONDS[fleet.model.profile.name]
     scenarios = [
-        fleet.scenario(unit, duration, stops=(Stop(duration / 5, fleet.random.uniform(*rest)),)) for unit in fleet.units[:20]
+        fleet.scenario(unit, duration, stops=(Stop(duration / 5, fleet.random.uniform(*rest)),))
+        for unit in fleet.units[:20]
     ]
     found = [
         finding
         for scenario, run in zip(scenarios, fleet.simulate(scenarios), strict=True)
         for finding in raised(fleet.models[scenario.unit_seed], run.times, run.values)
     ]
-    yield Row(_title(fleet, "20 stops and restarts"), "alarms of any kind", len(found), most=0, note=" ".join(f.alarm for f in found))
+    yield Row(
+        _title(fleet, "20 stops and restarts"),
+        "alarms of any kind",
+        len(found),
+        most=0,
+        note=" ".join(f.alarm for f in found),
+    )
 
 
 def gaps(fleet):
@@ -47,8 +54,13 @@ def gaps(fleet):
     profile = fleet.model.profile
     duration = _SECONDS[profile.name][0] + 600
     heating = [{"start": "cold"} if profile.name == "sofc" and index % 2 else {} for index in range(20)]
-    scenarios = [fleet.scenario(unit, duration, **cold) for unit, cold in zip(fleet.units, heating, strict=False)]
-    load, span = list(profile.signals).index("stack_current"), round(20 * profile.hop_seconds / profile.period)
+    scenarios = [
+        fleet.scenario(unit, duration, **cold) for unit, cold in zip(fleet.units, heating, strict=False)
+    ]
+    load, span = (
+        list(profile.signals).index("stack_current"),
+        round(20 * profile.hop_seconds / profile.period),
+    )
     found, blind = [], []
     for scenario, run in zip(scenarios, fleet.simulate(scenarios), strict=True):
         current = run.values[: int((duration - 600) * 0.6 / profile.period), load]
@@ -90,7 +102,13 @@ def sensors(fleet):
                 missed += [f"{name} {way}"] * (blamed != {name})
                 found, trials = found + findings, trials + 1
     test = _title(fleet, "each sensor failed in four ways")
-    yield Row(test, "named, and it alone, %", 100 - 100 * len(missed) / trials, least=95, note=f"of {trials}; {sorted(set(missed))}")
+    yield Row(
+        test,
+        "named, and it alone, %",
+        100 - 100 * len(missed) / trials,
+        least=95,
+        note=f"of {trials}; {sorted(set(missed))}",
+    )
     yield Row(test, "plant faults named", len(named(fleet.model, found)), most=0)
 
 
@@ -103,12 +121,25 @@ def left_out(fleet, split, train):
             part: [case for case in getattr(split, part) if fault not in case.labels[:: profile.hop_rows]]
             for part in ("training", "validation")
         }
-        studies = split.studies and replace(split.studies, faulty=split.studies.faulty[:index] + split.studies.faulty[index + 1 :])
+        studies = split.studies and replace(
+            split.studies, faulty=split.studies.faulty[:index] + split.studies.faulty[index + 1 :]
+        )
         model = train(replace(split, **parts, test=[], studies=studies))
         models = fleet.calibrated(model)
-        scenarios = [fleet.scenario(unit, duration, faults=(Fault(fault, duration * fleet.random.uniform(0.3, 0.5)),)) for unit in fleet.units]
+        scenarios = [
+            fleet.scenario(unit, duration, faults=(Fault(fault, duration * fleet.random.uniform(0.3, 0.5)),))
+            for unit in fleet.units
+        ]
         runs = fleet.simulate(scenarios)
-        found = [raised(models[s.unit_seed], run.times, run.values) for s, run in zip(scenarios, runs, strict=True)]
+        found = [
+            raised(models[s.unit_seed], run.times, run.values) for s, run in zip(scenarios, runs, strict=True)
+        ]
         flagged = percent(any(finding.alarm == ANOMALY for finding in run) for run in found)
         note = f"{percent(bool(named(model, run)) for run in found):.0f}% name another fault; {sum(map(shutdowns, found))} shut_down"
-        yield Row(_title(fleet, f"{fault} left out of training"), "runs with anomaly, %", flagged, least=90, note=note)
+        yield Row(
+            _title(fleet, f"{fault} left out of training"),
+            "runs with anomaly, %",
+            flagged,
+            least=90,
+            note=note,
+        )

@@ -3,6 +3,7 @@
 import numpy as np
 
 from benchmarks.accuracy.common import Row, raised, shutdowns
+from benchmarks.accuracy.raw import paper_method
 from simulator_bridge.scenario import Fault, Stop
 from simulator_bridge.sofc import CARBON, RUPTURE
 
@@ -26,12 +27,22 @@ def fault_scenarios(fleet):
 
 def faults(fleet):
     test = "SOFC, carbon and rupture"
-    scores = fleet.score(fault_scenarios(fleet))
+    scenarios = fault_scenarios(fleet)
+    runs = fleet.simulate(scenarios)
+    scores = fleet.score(scenarios, runs=runs)
     note = ", ".join(f"{name} {score.f1:.3f}" for name, score in scores.classes.items())
     yield Row(test, "macro F1", scores.macro_f1, least=0.99, note=note)
-    delays = {name: [f.delay if f.detected else np.inf for f in scores.faults if f.fault == name] for name in (CARBON, RUPTURE)}
-    yield Row(test, "slowest rupture alarm, s", max(delays[RUPTURE]), most=30, note=f"of {len(delays[RUPTURE])}")
-    yield Row(test, "median carbon delay, s", np.median(delays[CARBON]), note=f"slowest {max(delays[CARBON]):.0f}")
+    delays = {
+        name: [f.delay if f.detected else np.inf for f in scores.faults if f.fault == name]
+        for name in (CARBON, RUPTURE)
+    }
+    yield Row(
+        test, "slowest rupture alarm, s", max(delays[RUPTURE]), most=30, note=f"of {len(delays[RUPTURE])}"
+    )
+    yield Row(
+        test, "median carbon delay, s", np.median(delays[CARBON]), note=f"slowest {max(delays[CARBON]):.0f}"
+    )
+    yield from paper_method(fleet, scenarios, runs, 0)
 
 
 def quiet(fleet):
@@ -42,7 +53,7 @@ def quiet(fleet):
         scenarios = [
             fleet.scenario(
                 unit,
-                13 * HOUR,
+                13.2 * HOUR,
                 start="cold",
                 stops=(Stop(random.uniform(5, 8) * HOUR, random.uniform(0.1, 1) * HOUR),),
                 faults=(Fault(CARBON, 4 * HOUR, ramp=1800),) * coked,
@@ -61,8 +72,13 @@ def quiet(fleet):
 def hard_ruptures(fleet):
     random = fleet.random
     kinds = {
-        "during start-up": lambda: {"start": "cold", "faults": (Fault(RUPTURE, random.uniform(2000, 10_000)),)},
-        "on top of carbon": lambda: {"faults": (Fault(CARBON, 500, ramp=1000), Fault(RUPTURE, random.uniform(4000, 10_000)))},
+        "during start-up": lambda: {
+            "start": "cold",
+            "faults": (Fault(RUPTURE, random.uniform(2000, 10_000)),),
+        },
+        "on top of carbon": lambda: {
+            "faults": (Fault(CARBON, 500, ramp=1000), Fault(RUPTURE, random.uniform(4000, 10_000)))
+        },
         "one thermocouple dead": lambda: {"faults": (Fault(RUPTURE, random.uniform(2000, 10_000)),)},
     }
     for kind, settings in kinds.items():

@@ -30,6 +30,8 @@ class Blocks:
     running: Flags
     blind: Flags
     """A sensor that nothing can stand in for has failed."""
+    trust: Floats
+    """From 0 to 1, as the slowest lag catches up with inputs that it did not see."""
 
 
 @dataclass(slots=True)
@@ -60,6 +62,7 @@ class Extractor:
         self.inputs, self.outputs = np.flatnonzero(is_input), np.flatnonzero(~is_input)
         self._rows = profile.hop_rows
         self._settle = profile.hops(profile.settle) if profile.settle else 0
+        self._longest_lag = profile.hops(max(profile.lags, default=0))
         self._running = np.array([names.index(name) for name in profile.running], dtype=np.int64)
         self._running_above = np.array(list(profile.running.values()))
         self._whitening = np.array(recipe.whitening)
@@ -77,7 +80,7 @@ class Extractor:
     def described(self) -> slice:
         """The features by which a row is found to be novel: all but the signatures' evidence."""
         return slice(
-            0, self.windows.count * len(self.outputs) + len(self.inputs) if self._signatures else None
+            0, self.windows.count * len(self.outputs) + len(self.inputs) + 1 if self._signatures else None
         )
 
     def new_memory(self, calibration: Calibration | None = None) -> Memory:
@@ -128,12 +131,13 @@ class Extractor:
             unseen = self._lacks_needed(~usable)
             weights[unseen | np.isnan(variables).any(axis=2)] = 0
             followed, blind = running & usable[..., self.inputs].all(axis=2), unseen & failed.any(axis=2)
-        if self._settle:  # the lags are wrong for a while after the plant or its inputs were away
-            steady = since(~followed, memory["steady"])
-            memory["steady"] = steady[:, -1]
-            weights *= steady > self._settle
+        # The lags are wrong for a while after the plant, its inputs or the whole stream were away.
+        steady = since(~followed, memory["steady"])
+        memory["steady"] = steady[:, -1]
+        weights *= steady > self._settle
+        trust = np.minimum(steady / self._longest_lag, 1)
         latest = screened.values[:, self._rows - 1 :: self._rows].copy()
-        return Blocks(means, latest, variables, weights, usable, screened.problems, running, blind)
+        return Blocks(means, latest, variables, weights, usable, screened.problems, running, blind, trust)
 
     def residuals(self, blocks: Blocks, memory: Memory) -> tuple[Floats, Floats, Floats]:
         """Each block's baseline terms, what a healthy plant would read, and the readings' difference."""
@@ -161,7 +165,11 @@ class Extractor:
             if self.recipe.kind == "healthy-only":
                 rows = (whitened * np.sqrt(coverage)[..., None]).reshape(*ready.shape, -1)
             else:
-                parts = [compress(whitened, coverage), blocks.variables[..., : len(self.inputs)]]
+                parts = [
+                    compress(whitened, coverage),
+                    blocks.variables[..., : len(self.inputs)],
+                    2 * blocks.trust,
+                ]
                 if self._signatures:
                     evidence, strength, sound = self._signatures.evidence(sums[..., len(self.outputs) :])
                     parts[0][:, :, -1] *= sound[..., None]
@@ -171,6 +179,12 @@ class Extractor:
         return Features(
             rows, ready, expected, means[:, :, 0], self.baseline.outside(blocks.variables), strength
         )
+
+    def suddenness(self, rows: Floats) -> Floats:
+        """The mean square of each feature row's change from the reference; 0 if the profile has none."""
+        end = self.windows.count * len(self.outputs)
+        squares: Floats = (rows[:, end - len(self.outputs) : end] ** 2).mean(axis=1)
+        return squares * self.windows.has_reference
 
     def blame(self, residuals: Floats) -> Floats:
         """Each output's part in how unusual these residuals are. One that only follows the others has little."""

@@ -31,7 +31,7 @@ class BaselineFit(msgspec.Struct, frozen=True):
     calibrated_terms: int
     """How many of the first terms a calibration adjusts."""
     covariance: Matrix
-    """Of the residuals over all classes; it lets sensors stand in for one another."""
+    """Of the residuals with no fault: sensors stand in for one another by it, and so never invent one."""
     calibration_ridge: float = 1e-3
     """How firmly a calibration is held to a constant offset."""
     knots: list[float] = []

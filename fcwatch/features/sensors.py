@@ -22,6 +22,7 @@ NEVER = 10**12
 _DROPOUT = 5  # samples in a row; fewer lost readings are only left out
 _SPIKE_MEMORY = 30  # windows
 _SPIKES = 2.2  # three within that memory; one or two are only left out
+_PEAK = 4  # twice the limit, out and back
 _LARGEST = 1e15  # beyond any measurement, and still finite when squared in single precision
 
 
@@ -74,6 +75,13 @@ class SensorScreen:
         spikes = lone[:, 1:] & lone[:, :-1] & (turns < 0)
         # A lone jump may prove to be a spike, so its row is left out, unless it goes on from the last one.
         trusted = valid & ~(lone[:, 1:] & (turns < 1))
+        if turns.min() < -_PEAK:  # a spike while the plant still answers an earlier step of its inputs
+            moves = np.abs(changes[..., self._inputs])
+            calm = ((moves > 0) & (moves < 0.5)).all(axis=2, keepdims=True)  # a dead input only looks calm
+            peaks = turns < -_PEAK
+            peaks &= calm[:, 1:] & calm[:, :-1] & (peaks.sum(axis=2, keepdims=True) == 1)
+            spikes |= peaks
+            by_block(trusted, self._rows)[:, :, :-1] &= ~by_block(peaks, self._rows)[:, :, 1:]
 
         problems = np.where(self._stuck(changes[:, 1:], turns, values[:, 1:], memory), STUCK, 0)
         usable = self._any(valid)

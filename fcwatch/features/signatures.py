@@ -12,6 +12,7 @@ from fcwatch.arrays import Flags, Floats
 from fcwatch.features.recipe import SignatureFit
 
 _FAULTY_REFERENCE = 10  # a z-score
+_PLAIN = 10  # a z-score
 _EARLIER = 1.15
 
 
@@ -52,9 +53,10 @@ class Signatures:
         and whether the reference is sound: one that is itself faulty says nothing about drift.
 
         For each fault: its size and score in the shortest window, its best score in any window, the same
-        with the drift of the reference taken as known, and how far it trails the fault that fits best.
+        with the drift of the reference taken as known, how far it trails the fault that fits best, and how
+        much drift the longest window needs beside it.
         """
-        fit, energy = self._without_drift(sums)
+        fit, energy, drift_gain = self._without_drift(sums)
         scores = fit / np.sqrt(energy)
         plain = sums.shape[2] - 1
         sound = scores[:, plain].max(axis=0) < _FAULTY_REFERENCE
@@ -66,16 +68,24 @@ class Signatures:
         power = np.maximum(scores[:, np.maximum(inside - 1, 0), np.arange(len(inside))], 0) ** 2
         behind = np.sqrt(power.max(axis=0) - power) * (inside > 0)
         best = scores[:, :plain].max(axis=1), compared.max(axis=1)
-        parts = np.concatenate([3 * fit[:, 0] / energy[:, 0], compared[:, 0], *best, behind, inside[None]])
+        alone = sums[:, :, plain - 1, -2 * self.faults :].reshape(-1, 2, self.faults).T
+        together = drift_gain[plain - 1] + scores[:, plain - 1] ** 2
+        drift = np.sqrt(np.abs(together - np.maximum(alone[:, 0], 0) ** 2 / (np.abs(alone[:, 1]) + 1e-6)))
+        # Beyond _PLAIN a score says nothing new, and the kernel's resolution is better spent below it.
+        graded = np.concatenate([compared[:, 0], *best, drift / 2]).clip(0, _PLAIN) / 2.5
+        parts = np.concatenate(
+            [np.arcsinh(fit[:, 0] / energy[:, 0]), np.arcsinh(behind / 3), graded, inside[None] / 3]
+        )
         shape = sums.shape[:2]
         return (
-            np.arcsinh(parts.T / 3).reshape(*shape, -1),
+            parts.T.reshape(*shape, -1),
             np.maximum(*best).max(axis=0).reshape(shape),
             sound.reshape(shape),
         )
 
-    def _without_drift(self, sums: Floats) -> tuple[Floats, Floats]:
-        """Each fault's f·r and f·f with the drift eliminated, as [fault, view, unit × block].
+    def _without_drift(self, sums: Floats) -> tuple[Floats, Floats, Floats]:
+        """Each fault's f·r and f·f with the drift eliminated, as [fault, view, unit × block], and the
+        squared score of the drift itself.
 
         The views are the spans, the reference last; then all but the longest window again, given the reference.
         """
@@ -86,10 +96,12 @@ class Signatures:
         fit, energy = columns[-2 * faults : -faults], columns[-faults:]
         rows[:, :drifts, -again:] += rows[:, :drifts, -again - 1, None]
         rows[:, -1, -again:] += rows[:, -1, -again - 1, None]
+        gain = np.zeros(columns.shape[1:])
         for drift in range(drifts):  # Gaussian elimination; the 1 is the drift's prior
             row = rows[drift]
             scaled = row / (row[drift] + 1)
+            gain += row[-1] * scaled[-1]
             fit -= row[drifts:-1] * scaled[-1]
             energy -= row[drifts:-1] * scaled[drifts:-1]
             rows[drift + 1 :] -= row[drift + 1 : drifts, None] * scaled
-        return fit, np.abs(energy) + 1e-6
+        return fit, np.abs(energy) + 1e-6, gain

@@ -5,7 +5,7 @@ method: pfcm-abc-svm
 period: 0.1
 hop: 0.5
 window: 3
-long_windows: [6, 12, 30]
+long_windows: [6, 10, 30]
 reference: [80, 20]
 settle: 3
 lags: [0.12, 0.3, 0.7, 1.6]

@@ -18,7 +18,7 @@ _NOMINAL_RUNS = 40
 _SMALLEST = 0.04  # the size below which a fault teaches nothing
 # Signatures are not linear in size, so these two are studied at sizes where they look alike.
 _STUDIED = {"compressor_friction": 0.08, "motor_overheating": 0.25}
-_DRIFTS: list[Literal["none", "constant"]] = ["none", "constant"]
+_DRIFTS: list[Literal["none", "constant", "gradual"]] = ["none", "none", "constant", "gradual"]
 _WIDE = (50, 335)  # A
 
 
@@ -114,12 +114,12 @@ def pemfc_runs(seed: int) -> Split:
             0 if scenario.faults[0].name in _STUDIED else 30,
         )
 
-    # False alarms are rare, so choosing thresholds against them takes many healthy hours.
+    # False alarms are rare, so learning to avoid them takes many healthy hours.
     checked = units[_UNITS : -_UNITS // 4]
     long = [
         Scenario(draw_seed(random), 600, unit_seed=unit, drift=drift)
-        for unit in checked
-        for drift in _DRIFTS * 4
+        for unit in [*units[:_UNITS:2], *checked]
+        for drift in _DRIFTS * 2
     ]
     cases |= {
         s: _case(s, run, healthy_runs[s.unit_seed]) for s, run in zip(long, simulate(long), strict=True)

@@ -13,6 +13,8 @@ _DURATION = 14_400  # s; a cold start and an hour more
 _CALIBRATION = 7200  # s
 _UNITS = 48  # for training; validation and test have half as many together, of their own
 _RUNS_A_UNIT = 4
+_THERMOCOUPLES = (5, 23), (10, 16)  # columns: all, and the exchangers', which are hardest to do without
+_CURRENT = 23  # column
 _NOMINAL_RUNS = 90
 
 
@@ -59,13 +61,16 @@ def _case(scenario: Scenario, run: Run, healthy_run: Case | None) -> Case:
 
 
 def _disturbed(case: Case, random: np.random.Generator) -> Case:
-    """Some runs lose a thermocouple; others lose ten minutes, as if the agent had been restarted."""
+    """Some runs lose a thermocouple; some have gaps, mostly as the load moves."""
     values, times = case.values, case.times
-    if random.random() < 0.2:
+    if random.random() < 0.5:
         values = values.copy()
-        values[random.integers(len(times)) :, random.integers(5, 23)] = np.nan
-    if random.random() < 0.4:
-        times = times + 600 * (times > random.uniform(0, times[-1]))
+        values[random.integers(len(times) // 2) :, random.integers(*_THERMOCOUPLES[random.integers(2)])] = (
+            np.nan
+        )
+    moved = np.abs(case.values[60:, _CURRENT] - case.values[:-60, _CURRENT]) ** 2
+    for at in random.choice(len(moved), random.integers(5), p=moved / moved.sum()) + 60:
+        times = times + 600 * (case.times > at)
     return replace(case, times=times, values=values)
 
 
@@ -88,7 +93,7 @@ def sofc_runs(seed: int) -> Split:
     for scenario, run in zip(scenarios + slow, simulate(scenarios) + simulate(slow), strict=True):
         case = _case(scenario, run, healthy_runs.get(scenario.unit_seed))
         cases.setdefault(scenario.unit_seed, []).append(
-            _disturbed(case, random) if scenario.unit_seed else case
+            _disturbed(case, random) if scenario.unit_seed in units[: -_UNITS // 8] else case
         )
 
     def of(chosen: list[int | None]) -> list[Case]:

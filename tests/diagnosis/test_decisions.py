@@ -1,0 +1,115 @@
+"""Holds, clearing, and knowing when the model does not know."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from agent.core.holds import DOUBTFUL, SURE, Conditions, resolve_holds
+from agent.core.monitor import Monitor
+from agent.core.water import advise
+from fcwatch.profile import AlarmSettings
+from simulator_bridge import pemfc, sofc
+from simulator_bridge.scenario import Fault
+from tests.support.diagnosis import diagnosed, first, raised
+
+
+def _conditions(model, active=()):
+    holds = resolve_holds(model.card, {"flooding": AlarmSettings(raise_after=2, clear_after=3)})
+    return Conditions(model.card, holds, active)
+
+
+def _hops(conditions, verdicts, weight=SURE):
+    for verdict in verdicts:
+        conditions.advance(verdict, weight, False, None)
+    return "flooding" in conditions.active
+
+
+def test_a_fault_is_raised_after_its_hold_and_a_faint_one_later(pemfc_model):
+    assert not _hops(_conditions(pemfc_model), ["flooding"] * 3)
+    assert _hops(_conditions(pemfc_model), ["flooding"] * 4)
+    assert not _hops(_conditions(pemfc_model), ["flooding"] * 15, weight=1)
+    assert _hops(_conditions(pemfc_model), ["flooding"] * 16, weight=1)
+
+
+def test_a_flickering_fault_is_raised_and_a_passing_one_is_not(pemfc_model):
+    assert _hops(_conditions(pemfc_model), ["flooding", "flooding", "healthy"] * 4)
+    assert not _hops(_conditions(pemfc_model), ["flooding", "healthy", "healthy"] * 40)
+
+
+@pytest.mark.parametrize("verdict", ["air_leak", "anomaly", "no_verdict", "stopped", DOUBTFUL])
+def test_only_a_sustained_healthy_clears_a_fault(pemfc_model, verdict):
+    conditions = _conditions(pemfc_model, active=["flooding"])
+    assert _hops(conditions, [verdict] * 500 + ["healthy"] * 5)
+    assert not _hops(conditions, ["healthy"])
+
+
+def test_a_mended_fault_clears_with_no_other_alarm(pemfc_model, healthy, leaking):
+    values = np.where((healthy.times < 130)[:, None], leaking.values, healthy.values)
+    outcome = diagnosed(pemfc_model, healthy.times, values)
+    assert raised(outcome) == ["air_leak"]
+    assert first(outcome, "air_leak", active=False).time > 145
+
+
+def test_a_unit_can_have_a_longer_hold(pemfc_model, leaking):
+    monitor = Monitor()
+    track = monitor.open("unit", pemfc_model, {"air_leak": AlarmSettings(raise_after=60)})
+    track.extend(np.column_stack([leaking.times, leaking.values]))
+    (finding,) = monitor.step()
+    assert 160 <= finding.time < 170
+
+
+def test_the_evidence_of_a_leak_is_its_pressures(pemfc_model, leaking):
+    evidence = first(diagnosed(pemfc_model, leaking.times, leaking.values), "air_leak").evidence
+    assert evidence[0].signal.endswith("_pressure")
+    assert evidence[0].unit == "Pa"
+
+
+@pytest.mark.parametrize("fault", pemfc.FAULTS)
+def test_a_severe_fault_is_still_named(pemfc_model, fault):
+    (run,) = pemfc.simulate([pemfc.Scenario(21, 150, faults=(Fault(fault, 90, 0.4),))])
+    assert diagnosed(pemfc_model, run.times, run.values).diagnoses[-1] == fault
+
+
+def test_kilopascals_for_pascals_is_an_anomaly_of_the_pressures(pemfc_model, healthy):
+    values = healthy.values / [1, 1, 1, 1000, 1, 1, 1000, 1000]
+    outcome = diagnosed(pemfc_model, healthy.times, values)
+    assert raised(outcome) == ["anomaly"]
+    assert first(outcome, "anomaly").evidence[0].signal.endswith("_pressure")
+
+
+def test_a_load_beyond_training_is_an_anomaly_that_names_the_load(pemfc_model):
+    (run,) = pemfc.simulate([pemfc.Scenario(22, 60, scale=2, load_range=(250, 300))])
+    outcome = diagnosed(pemfc_model, run.times, run.values)
+    assert raised(outcome) == ["anomaly"]
+    assert first(outcome, "anomaly").evidence[0].signal == "stack_current"
+
+
+def test_an_untrained_fault_is_an_anomaly_that_names_its_signal(pemfc_model, healthy):
+    values = healthy.values.copy()
+    values[1000:, 1] *= 0.93
+    outcome = diagnosed(pemfc_model, healthy.times, values)
+    assert raised(outcome) == ["anomaly"]
+    assert first(outcome, "anomaly").evidence[0].signal == "stack_voltage"
+
+
+def test_low_water_warns_from_the_flows_before_carbon_forms(sofc_model):
+    (run,) = sofc.simulate([sofc.Scenario(23, 300, ratio=1.7)])
+    outcome = diagnosed(sofc_model, run.times, run.values)
+    action = first(outcome, "low_water_to_carbon").action
+    assert raised(outcome) == ["low_water_to_carbon"]
+    assert (action.type, action.target_ratio) == ("adjust_water_to_carbon_ratio", 3.0)
+    assert action.ratio == pytest.approx(1.7, abs=0.05)
+
+
+@settings(derandomize=True, max_examples=200, deadline=None, database=None)
+@given(water=st.floats(-1, 20), fuel=st.floats(0, 10))
+def test_advice_never_asks_for_less_water_or_more_than_the_maximum(sofc_model, water, fuel):
+    profile = sofc_model.profile
+    action = advise(profile.water_to_carbon, profile.rule("carbon_deposition").action, water, fuel)
+    if action.type == "inspect":
+        assert action.water_flow is None
+        assert fuel <= 0.3 or water > 11.7 or 1.242 * water / fuel > 2.9
+    else:
+        assert water < action.water_flow <= 12
+        assert 1.242 * action.water_flow / fuel == pytest.approx(action.target_ratio, abs=0.03)

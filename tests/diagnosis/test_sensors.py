@@ -1,0 +1,92 @@
+"""A failed sensor is named as one, never as a plant fault."""
+
+import numpy as np
+import pytest
+
+from agent.core.monitor import Monitor
+from simulator_bridge import pemfc, sofc
+from simulator_bridge.scenario import Stop
+from tests.support.diagnosis import diagnosed, first, raised
+
+FAILURES = {
+    "stuck": lambda column: column[0],
+    "missing": lambda column: np.nan,
+    "out_of_range": lambda column: 1e7,
+    "spiking": lambda column: column + 0.3 * column.max() * (np.arange(len(column)) % 23 == 5),
+}
+
+
+@pytest.mark.parametrize("problem", FAILURES)
+@pytest.mark.parametrize("signal", ["stack_current", "compressor_speed", "air_inlet_pressure"])
+def test_a_failed_sensor_is_named_and_clears_once_mended(pemfc_model, healthy, signal, problem):
+    values, index = healthy.values.copy(), list(pemfc_model.profile.signals).index(signal)
+    values[300:500, index] = FAILURES[problem](values[300:500, index])
+    outcome = diagnosed(pemfc_model, healthy.times, values)
+    assert [(item.signal, item.problem) for item in first(outcome, "sensor_fault").evidence] == [
+        (signal, problem)
+    ]
+    assert set(raised(outcome)) <= {"sensor_fault", "no_data"}
+    assert first(outcome, "sensor_fault", active=False).time > 50
+    assert outcome.diagnoses[-1] == "healthy"
+
+
+def test_one_spike_and_one_null_raise_nothing(pemfc_model, healthy):
+    values = healthy.values.copy()
+    values[700, 7], values[900, 1], values[1100, 0] = 0, np.nan, np.inf
+    assert raised(diagnosed(pemfc_model, healthy.times, values)) == []
+
+
+def test_a_second_failed_sensor_joins_the_evidence(sofc_model, ruptured):
+    values = ruptured.values[:1500].copy()
+    values[300:, 6], values[900:, 20] = 3000, np.nan
+    findings = diagnosed(sofc_model, ruptured.times[:1500], values).findings
+    assert [[item.signal for item in finding.evidence] for finding in findings] == [
+        ["reformer_temperature_2"],
+        ["reformer_temperature_2", "burner_temperature_5"],
+    ]
+
+
+def test_diagnosis_goes_on_with_a_dead_thermocouple(sofc_model, ruptured):
+    values = ruptured.values.copy()
+    values[:, 18] = 3000
+    assert raised(diagnosed(sofc_model, ruptured.times, values)) == ["sensor_fault", "heat_exchanger_rupture"]
+
+
+def test_a_blind_running_plant_raises_no_data_and_keeps_its_fault(pemfc_model, leaking):
+    values = leaking.values.copy()
+    values[1300:, 3] = np.nan
+    outcome = diagnosed(pemfc_model, leaking.times, values)
+    assert raised(outcome) == ["air_leak", "sensor_fault", "no_data"]
+    assert all(finding.active for finding in outcome.findings)
+
+
+def test_a_constant_set_point_is_not_stuck(pemfc_model):
+    (run,) = pemfc.simulate([pemfc.Scenario(3, 90, load_range=(191, 191))])
+    run.values[:, 0] = 191
+    outcome = diagnosed(pemfc_model, run.times, run.values)
+    assert raised(outcome) == []
+    assert outcome.diagnoses[-1] == "healthy"
+
+
+@pytest.mark.parametrize(("held", "expected"), [(False, ["sensor_fault"]), (True, [])])
+def test_values_that_a_source_holds_are_not_stuck(sofc_model, ruptured, held, expected):
+    rows = np.column_stack([ruptured.times, ruptured.values])[:600]
+    rows[300:360, 12] = rows[290:300, 12].mean()
+    monitor = Monitor()
+    monitor.open("unit", sofc_model, held=held).extend(rows)
+    assert [finding.alarm for finding in monitor.step() if finding.active] == expected
+
+
+def test_an_idle_plant_is_stopped_not_stuck(pemfc_model):
+    (run,) = pemfc.simulate([pemfc.Scenario(4, 240, stops=(Stop(40, 120),))])
+    run.values[600:1500] = run.values[600]
+    outcome = diagnosed(pemfc_model, run.times, run.values)
+    assert raised(outcome) == []
+    assert outcome.diagnoses[[300, 1400, -1]].tolist() == ["healthy", "stopped", "healthy"]
+
+
+def test_a_cool_down_and_restart_is_no_rupture(sofc_model):
+    (run,) = sofc.simulate([sofc.Scenario(5, 14_000, stops=(Stop(1000, 2000),))])
+    outcome = diagnosed(sofc_model, run.times, run.values)
+    assert raised(outcome) == []
+    assert outcome.diagnoses[[500, 2500, 4000, -1]].tolist() == ["healthy", "stopped", "starting", "healthy"]
