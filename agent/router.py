@@ -59,6 +59,9 @@ class Router:
         basis = (sources, setup.profiles)
         if basis != self._mapped_for:
             self._mapped, self._mapped_for = [setup.mapped_decoder(i) for i in range(len(sources))], basis
+            for unit in self._fleet.units.values():
+                if unit.held:
+                    unit.expect_held_values(False)
         self._matcher = MQTTMatcher()  # type: ignore[no-untyped-call]
         for topic in {source.topic for source in sources}:
             self._matcher[topic] = [index for index, source in enumerate(sources) if source.topic == topic]
@@ -167,7 +170,9 @@ class Router:
                 _refuse_scraps(unit, rows, timed or held, now)
         if unit is None or source != unit.board.source or run != unit.run:
             unit = self._switch(key, unit, source, run)
-        if held != unit.held:
+        if (
+            held and not unit.held
+        ):  # for good: each switch empties the windows, and a unit may have two sources
             self._fleet.step()
             unit.expect_held_values(held)
         if rows:

@@ -41,6 +41,8 @@ class YamlFile:
             content = file.read(MAX_BYTES + 1)
         if len(content) > MAX_BYTES:
             raise InputError(f"{path}: over {MAX_BYTES >> 20} MiB, too large for a settings file")
+        if not content.strip():  # as a failed save leaves it: not a wish for the defaults
+            raise InputError(f"{path}: the file is empty; save it again, with at least `format: 1`")
         try:
             _check_size(path, content)
             root = yaml.compose(content, _Loader)

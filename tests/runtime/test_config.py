@@ -15,6 +15,7 @@ def load(tmp_path, text, **options):
 @pytest.mark.parametrize(
     ("text", "complaint"),
     [
+        ("", "empty"),
         ("format: 2", "line 1.*upgrade"),
         ("units:\n  sofc/a1:\n    actuat: []", "line 3.*did you mean 'actuate'"),
         ("units:\n  sofc/a1:\n    actuate: [shut_down]", "line 3.*trained or calibrated"),

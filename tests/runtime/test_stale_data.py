@@ -60,3 +60,12 @@ def test_forgotten_unit_stays_live_and_keeps_its_room(make_rig):
     for name in ("other", "a1"):
         rig.feed(Sofc(name), 150)
     rig.status(lambda status: status["units"] == 2)
+
+
+def test_unit_fed_by_a_holding_source_and_another_is_not_blind(make_rig):
+    rig = make_rig(sources=[{"topic": "site/{unit}", "plant": "sofc", "shape": "flat", "hold": 60}])
+    rig.start()
+    unit = Sofc("a1")
+    for count, sample in enumerate(unit.samples(150) + unit.samples(60, ruptured=True)):
+        rig.client.publish("site/a1" if count % 2 else unit.topic, sample)
+    rig.alarm("a1")
