@@ -15,6 +15,7 @@ import time
 from collections import deque
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any, NoReturn
 
 import paho.mqtt.client as paho
@@ -157,6 +158,8 @@ class Intake:
         buffers = _Buffers(client)
         client.on_connect, client.on_subscribe = self._on_connect, self._on_subscribe
         client.on_message = self._on_message
+        # Past paho's search for callbacks by topic, which finds none and is a fifth of its work on a message.
+        vars(client).update(_handle_on_message=partial(self._on_message, client, None))
         self._probe_topic, self._refusal = broker.topics.probe(self._agent), None
         try:
             await asyncio.to_thread(client.reconnect)

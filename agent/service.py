@@ -31,7 +31,7 @@ from fcwatch.text import harmless
 
 STEP = 0.024  # seconds between urgent steps of the monitor, on average; each has a fixed cost
 SAVED_STEPS = 4  # that a calm spell earns, and that may then follow one another at once
-TICK = 0.5  # seconds
+TICK = 0.4  # seconds; under a PEMFC hop, so that its units are judged before they become urgent
 FOLLOW_UP = 0.1  # seconds; for work that is left when the messages stop
 LAGGING = 5.0  # seconds of lag that count as a problem
 FAREWELL = 3.0  # seconds that stopping waits for the broker
