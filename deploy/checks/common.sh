@@ -46,7 +46,7 @@ start_broker() {
     BROKER=mqtt://127.0.0.1:$PORT
     printf 'listener %s 127.0.0.1\nallow_anonymous true\n' "$PORT" >mosquitto.conf
     in_background mosquitto.log mosquitto -c mosquitto.conf
-    wait_for 30 grep -q running mosquitto.log
+    wait_for 30 grep -qs running mosquitto.log
 }
 
 # make_logs FCWATCH...: one simulated log for each fault, as logs/PLANT-FAULT.csv.
@@ -84,7 +84,7 @@ live_alarms() {
     local log name prefix=check$RANDOM$RANDOM
     in_background "$prefix.heard" mosquitto_sub -h 127.0.0.1 -p "$PORT" -q 1 -v -t "$prefix/#" -T '+/+/+/telemetry'
     in_background "$prefix.log" "$@" run --broker "$BROKER" --prefix "$prefix" --state-dir "$prefix"
-    wait_for 300 grep -q '"status":"online"' "$prefix.heard"
+    wait_for 300 grep -qs '"status":"online"' "$prefix.heard"
     for log in logs/*.csv; do
         name=$(basename "$log" .csv)
         "$@" replay "$log" --model "${name%%-*}" --unit "$name" --speed max --patience 300 \
