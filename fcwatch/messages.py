@@ -10,6 +10,7 @@ SCHEMA = 1
 STATUS_EVERY = 5.0  # seconds
 SILENT_AFTER = 4 * STATUS_EVERY  # an agent with no status for this long is lost
 
+Problem = Literal["missing", "out_of_range", "stuck", "spiking"]
 Source = Literal["live", "simulated", "replay"]
 AlarmState = Literal["normal", "unacknowledged", "acknowledged", "returned", "latched", "shelved"]
 Change = Literal[
@@ -24,7 +25,7 @@ class Evidence(msgspec.Struct, frozen=True, omit_defaults=True):
     value: float | None
     expected: float | None
     unit: str
-    problem: Literal["missing", "out_of_range", "stuck", "spiking"] | None = None
+    problem: Problem | None = None
 
 
 class Action(msgspec.Struct, frozen=True, omit_defaults=True):

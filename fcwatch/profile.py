@@ -31,7 +31,7 @@ class Section(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defa
     """A part of a file that users write: a misspelt key is an error."""
 
 
-class Signal(Section):
+class Signal(Section, frozen=True):
     unit: str = ""
     """The unit in which telemetry, `range` and evidence give this signal."""
     column: str | None = None
@@ -44,12 +44,12 @@ class Signal(Section):
     """Set by the operator or controller. The other signals are predicted from the inputs."""
 
 
-class Advice(Section):
+class Advice(Section, frozen=True):
     type: str = INSPECT
     text: str = "Inspect the plant, starting with the signals in the evidence."
 
 
-class AlarmSettings(Section):
+class AlarmSettings(Section, frozen=True):
     """The settings that a config may override for one unit. Training chooses those left out."""
 
     severity: Severity | None = None
@@ -61,11 +61,11 @@ class AlarmSettings(Section):
     """A fault: the least probability. `anomaly`: the novelty. `low_water_to_carbon`: the ratio."""
 
 
-class AlarmRule(AlarmSettings):
+class AlarmRule(AlarmSettings, frozen=True):
     action: Advice = Advice()
 
 
-class WaterToCarbon(Section):
+class WaterToCarbon(Section, frozen=True):
     """A steam reformer's feed: ratio = factor × water [mL/min] / fuel [standard L/min]."""
 
     water: str
@@ -78,7 +78,7 @@ class WaterToCarbon(Section):
     """Below this flow the ratio is mostly meter noise."""
 
 
-class Profile(Section, kw_only=True, omit_defaults=False):
+class Profile(Section, frozen=True, kw_only=True, omit_defaults=False):
     format: int = PROFILE_FORMAT
     name: str
     """The `<plant>` of the topics."""

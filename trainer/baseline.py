@@ -76,11 +76,11 @@ def fit_baseline(profile: Profile, recipe: Recipe, parts: list[Passage], *, logg
 
 def _ridge(design: Floats, wanted: Floats, alike: float) -> Floats:
     penalty = np.diag([0.0] + [1e-2 * alike] * (design.shape[1] - 1))
-    return np.linalg.solve(design.T @ design + penalty, design.T @ wanted)
+    return np.asarray(np.linalg.solve(design.T @ design + penalty, design.T @ wanted), float)
 
 
 def choose_calibration_ridge(profile: Profile, recipe: Recipe, course: Course, cases: list[Case]) -> Recipe:
-    """The ridge that leaves calibrated units' healthy residuals least scattered, on runs that it did not fit."""
+    """The ridge that least scatters calibrated units' healthy residuals, on runs that it did not fit."""
 
     def scatter(option: Recipe) -> float:
         extractor, means = Extractor(profile, option), []

@@ -21,7 +21,7 @@ class Case:
 
 @dataclass(frozen=True)
 class Studies:
-    """Experiments on one nominal unit that only a simulator allows: one cause at a time, with little noise."""
+    """Experiments on the nominal unit, which take a simulator: one cause at a time, with little noise."""
 
     healthy: list[Case]
     drifting: list[Case]

@@ -32,7 +32,7 @@ class Passage:
     @property
     def sound(self) -> Flags:
         """Clear, with the plant running and every sensor working."""
-        return self.clear & (self.blocks.weights[0] > 0) & self.blocks.usable[0].all(axis=1)
+        return np.asarray(self.clear & (self.blocks.weights[0] > 0) & self.blocks.usable[0].all(axis=1))
 
     @property
     def healthy(self) -> Flags:

@@ -28,7 +28,7 @@ def fit_signatures(extractor: Extractor, course: Course, studies: Studies) -> Si
 
     shapes = _drift_shapes(*map(np.array, zip(*map(normal_equations, studies.drifting), strict=True)))
     for cases in studies.faulty:
-        gram, moment = map(sum, zip(*map(normal_equations, cases), strict=True))
+        gram, moment = (np.sum(parts, axis=0) for parts in zip(*map(normal_equations, cases), strict=True))
         shapes.append(np.linalg.solve(gram + 0.01 * np.eye(len(gram)), moment))
     return SignatureFit(
         whitening.tolist(), stirring.tolist(), np.concatenate(shapes, axis=1).tolist(), _DRIFTS

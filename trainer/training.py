@@ -62,6 +62,7 @@ def train_model(
         bar.update()
         taught = labels != ""
         details = None
+        classes: tuple[str, ...]
         if kind == "healthy-only":
             graph, classes = healthy_only_graph(rows.shape[1]), (HEALTHY,)
         else:
@@ -114,7 +115,7 @@ def train_model(
 
 
 def _labels_of(case: Case) -> Labels:
-    return case.labels[np.append(True, case.labels[1:] != case.labels[:-1])]
+    return np.compress(np.append(True, case.labels[1:] != case.labels[:-1]), case.labels)
 
 
 def _teaching_rows(

@@ -114,5 +114,5 @@ def _try(
     for part, weights in zip(stretches, shown, strict=True):
         raised = _count(weights[part.labels == fault]) >= hold
         if len(raised):
-            delays.append(min(raised.argmax() if raised.any() else np.inf, 2 * most))
+            delays.append(min(int(raised.argmax()) if raised.any() else np.inf, 2 * most))
     return float(np.mean(delays)) + max(longest - most, 0), hold, threshold

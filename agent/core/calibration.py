@@ -69,7 +69,7 @@ def calibrate_model(model: Model, name: str, times: Floats, values: Floats) -> C
 
 
 def _sensor_limits(model: Model, values: Floats) -> SensorLimits:
-    """The model's limits, widened where this unit's sensors are noisier or coarser, but not for a dead one."""
+    """The model's limits, widened for this unit's noisier or coarser sensors, but not for a dead one."""
     trained = model.card.recipe.sensors
     stretches = running_stretches(model.profile, values, np.ones(len(values), dtype=np.bool_))
     if not stretches:

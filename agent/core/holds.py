@@ -2,8 +2,11 @@
 
 A condition gains a count with each hop that shows it and loses one with each that does not, so a
 flickering fault is still raised and a passing one is not. A hop that shows it only just counts for a
-quarter, so a plain fault is raised after its hold and a faint one later (a capped CUSUM). A fault ends only after an unbroken run of
-`healthy`: another fault or `anomaly` breaks the run, and `no_verdict` pauses it.
+quarter, so a plain fault is raised after its hold and a faint one later (a capped CUSUM).
+
+A fault ends only after an unbroken run of `healthy`: another fault or `anomaly` breaks the run, and
+`no_verdict` pauses it. After another state, such as `starting`, the plant soaks for up to two of its
+slowest lags; until then it resembles a slow fault, so only one that calls for a shutdown is raised.
 """
 
 import math
@@ -21,6 +24,7 @@ from fcwatch.profile import (
     NO_DATA,
     NO_VERDICT,
     SENSOR_FAULT,
+    SHUT_DOWN,
     STOPPED,
     AlarmSettings,
 )
@@ -30,6 +34,8 @@ DOUBTFUL = "doubtful"
 
 SURE = 4
 """What a hop counts for when it leaves no doubt."""
+
+_SOAK_RATE = 10  # hops of soaking that one hop of starting brings, so that a stray verdict costs little
 
 
 def conviction(chance: Floats, threshold: Floats | float) -> Ints:
@@ -69,7 +75,19 @@ def resolve_holds(card: Card, overrides: Mapping[str, AlarmSettings]) -> dict[st
 class Conditions:
     """One unit's conditions, and the diagnosis that they add up to."""
 
-    __slots__ = ("_against", "_blind", "_for", "_holds", "_patience", "_states", "active", "diagnosis")
+    __slots__ = (
+        "_against",
+        "_blind",
+        "_can_wait",
+        "_for",
+        "_holds",
+        "_longest_soak",
+        "_patience",
+        "_soak",
+        "_states",
+        "active",
+        "diagnosis",
+    )
 
     def __init__(self, card: Card, holds: Mapping[str, Hold], active: Iterable[str]) -> None:
         self._holds = holds
@@ -77,7 +95,12 @@ class Conditions:
         self._patience = card.profile.window_hops
         self._for = dict.fromkeys(holds, 0)
         self._against = dict.fromkeys(holds, 0)
-        self._blind = 0
+        self._blind = self._soak = 0
+        profile = card.profile
+        self._longest_soak = 2 * profile.hops(max(profile.lags, default=0))
+        self._can_wait = tuple(
+            name for name in card.classes if name in holds and profile.rule(name).action.type != SHUT_DOWN
+        )
         self.active = {alarm for alarm in active if alarm in holds}
         self.diagnosis = NO_VERDICT
 
@@ -85,7 +108,11 @@ class Conditions:
         self, verdict: str, weight: int, sensors: bool | None, low_water: bool | None
     ) -> tuple[list[str], bool]:
         """Take one hop; None is unknown. Give the alarms that changed, and whether any count moved."""
-        changed, moved = [], False
+        starting = verdict != HEALTHY and verdict in self._states
+        soak = min(self._soak + _SOAK_RATE, self._longest_soak) if starting else max(self._soak - 1, 0)
+        changed, moved, self._soak = [], soak != self._soak, soak
+        if soak and verdict in self._can_wait and verdict not in self.active:
+            verdict = DOUBTFUL
         if not weight:
             verdict, weight = verdict if verdict in self.active else ANOMALY, SURE
         for alarm, hold in self._holds.items():

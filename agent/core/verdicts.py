@@ -43,7 +43,7 @@ class Verdicts:
 
 
 def _last_block(value: Any) -> Any:
-    if is_dataclass(value):
+    if is_dataclass(value) and not isinstance(value, type):
         return type(value)(*(_last_block(getattr(value, name)) for name in value.__dataclass_fields__))
     return value[:, -1:].copy() if isinstance(value, np.ndarray) else value
 
@@ -114,7 +114,7 @@ class Bench:
         self._store(index, {name: value for name, value in memory.items() if value is not before[name]})
 
         verdicts, weights, confidence = self._classify(features, blocks, memory)
-        sensors = blocks.problems.any(axis=2) * 1
+        sensors = np.asarray(blocks.problems.any(axis=2), dtype=np.int64)
         sensors[~blocks.running | (~blocks.usable.any(axis=2) & (sensors == 0))] = UNKNOWN
         codes = verdicts * 9 + sensors * 3 + self._low_water(blocks, memory["thresholds"][:, -1:])
         rows = extractor.profile.hop_rows
@@ -124,7 +124,7 @@ class Bench:
 
     def _classify(self, features: Features, blocks: Blocks, memory: Memory) -> tuple[Ints, Ints, Floats]:
         verdicts = np.where(blocks.running, self._no_verdict, self._stopped)
-        weights, confidence = np.full_like(verdicts, SURE), 1.0 - blocks.running
+        weights, confidence = np.full_like(verdicts, SURE), np.where(blocks.running, 0.0, 1.0)
         ready = features.ready
         units = ready.nonzero()[0]
         if not len(units):

@@ -1,4 +1,5 @@
-"""Scores the shipped models: `python -m benchmarks.accuracy --seed N [pemfc] [sofc] [left-out] [measured]`."""
+"""Scores the shipped models:
+`python -m benchmarks.accuracy --seed N [pemfc] [sofc] [left-out] [measured]`."""
 
 import os
 
@@ -78,9 +79,8 @@ def main(parts, seed):
         target = (
             f"≥ {row.least:g}" if row.least is not None else f"≤ {row.most:g}" if row.most is not None else ""
         )
-        click.echo(
-            f"| {row.test} | {row.figure} | {row.value:.4g} | {target}{'' if row.met else ' SHORT'} | {row.note} |"
-        )
+        target += "" if row.met else " SHORT"
+        click.echo(f"| {row.test} | {row.figure} | {row.value:.4g} | {target} | {row.note} |")
         short += not row.met
     sys.exit(bool(short))
 

@@ -12,7 +12,7 @@ _TRAINING_SAMPLES = 10_000  # the PEMFC paper's 670 would be unfair on random lo
 
 
 def paper_method(fleet, scenarios, runs, grace):
-    """Trained on the nominal unit under the same faults with other loads and noise; the papers calibrate nothing."""
+    """Trained on the nominal unit with the same faults and other loads; the papers calibrate nothing."""
     plant = fleet.model.profile.name
     lessons = fleet.simulate(
         [replace(scenario, seed=fleet.seed(), unit_seed=None) for scenario in scenarios[:40]]

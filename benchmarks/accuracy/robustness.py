@@ -135,7 +135,8 @@ def left_out(fleet, split, train):
             raised(models[s.unit_seed], run.times, run.values) for s, run in zip(scenarios, runs, strict=True)
         ]
         flagged = percent(any(finding.alarm == ANOMALY for finding in run) for run in found)
-        note = f"{percent(bool(named(model, run)) for run in found):.0f}% name another fault; {sum(map(shutdowns, found))} shut_down"
+        misnamed = percent(bool(named(model, run)) for run in found)
+        note = f"{misnamed:.0f}% name another fault; {sum(map(shutdowns, found))} shut_down"
         yield Row(
             _title(fleet, f"{fault} left out of training"),
             "runs with anomaly, %",

@@ -1,5 +1,7 @@
 """The SOFC rows: 20 simulated units, each calibrated on two hours."""
 
+from collections import Counter
+
 import numpy as np
 
 from benchmarks.accuracy.common import Row, raised, shutdowns
@@ -64,8 +66,8 @@ def quiet(fleet):
             hours += (run.labels != "stopped").sum() / HOUR
             found = raised(fleet.models[scenario.unit_seed], run.times, run.values)
             findings += [finding for finding in found if not (coked and finding.alarm == CARBON)]
-    others = [finding.alarm for finding in findings]
-    note = f"in {hours:.0f} running hours; other false alarms: { {name: others.count(name) for name in set(others)} }"
+    others = dict(Counter(finding.alarm for finding in findings))
+    note = f"in {hours:.0f} running hours; other false alarms: {others}"
     yield Row(test, "false shut_down", shutdowns(findings), most=0, note=note)
 
 

@@ -57,7 +57,7 @@ class Baseline:
         return terms.transpose(*(axis + 1 for axis in others), 0)
 
     def predict(self, terms: Floats, correction: Floats) -> Floats:
-        return terms @ self._coefficients + terms[..., : self._calibrated] @ correction
+        return np.asarray(terms @ self._coefficients + terms[..., : self._calibrated] @ correction)
 
     def stand_in(self, residuals: Floats, usable: Flags) -> None:
         """Replace each unusable sensor's residual by its expectation, given the usable ones."""

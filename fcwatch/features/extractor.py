@@ -187,7 +187,7 @@ class Extractor:
         return squares * self.windows.has_reference
 
     def blame(self, residuals: Floats) -> Floats:
-        """Each output's part in how unusual these residuals are. One that only follows the others has little."""
+        """Each output's part in how unusual these residuals are. One that follows the others has little."""
         whitening = self._whitening[0]
         parts: Floats = np.sqrt(np.abs(residuals * (whitening @ (residuals @ whitening))))
         return parts
@@ -206,8 +206,7 @@ class Extractor:
             return np.ones(means.shape[:2], dtype=np.bool_)
         readings, lost = means[..., self._running], lost[..., self._running]
         above = ((readings > self._running_above) & ~lost).any(axis=2)
-        running: Flags = above | (lost | np.isnan(readings)).all(axis=2)
-        return running
+        return np.asarray(above | (lost | np.isnan(readings)).all(axis=2))
 
     def _lacks_needed(self, unusable: Flags) -> Flags:
         too_few = (unusable @ self._groups * 2 > self._groups.sum(axis=0)).any(axis=2)

@@ -59,4 +59,6 @@ def fit_correction(extractor: Extractor, stretches: Sequence[Blocks]) -> tuple[F
     penalty = np.diag(
         [0.0] + [extractor.recipe.baseline.calibration_ridge * len(terms)] * (terms.shape[1] - 1)
     )
-    return np.linalg.solve(terms.T @ terms + penalty, terms.T @ residuals), residuals.mean(axis=0)
+    return np.asarray(np.linalg.solve(terms.T @ terms + penalty, terms.T @ residuals), float), residuals.mean(
+        axis=0
+    )

@@ -13,9 +13,10 @@ import numpy as np
 from fcwatch.arrays import Flags, Floats, Ints
 from fcwatch.features.recipe import Memory
 from fcwatch.features.streams import after, by_block, hold_last, low_pass, since
+from fcwatch.messages import Problem
 from fcwatch.profile import Profile
 
-PROBLEMS = (None, "missing", "out_of_range", "stuck", "spiking")
+PROBLEMS: tuple[Problem | None, ...] = (None, "missing", "out_of_range", "stuck", "spiking")
 _MISSING, _OUT_OF_RANGE, STUCK, _SPIKING = 1, 2, 3, 4
 
 NEVER = 10**12
@@ -96,9 +97,8 @@ class SensorScreen:
             lost = np.where(self._any(wild), _OUT_OF_RANGE, _MISSING * absent)
             problems = np.where(usable, problems, lost) * reported
         usable &= problems == 0
-        rows = (by_block(trusted, self._rows) | ~usable[:, :, None]).all(axis=3) & usable.any(axis=2)[
-            ..., None
-        ]
+        sound = (by_block(trusted, self._rows) | ~usable[:, :, None]).all(axis=3)
+        rows = np.asarray(sound & usable.any(axis=2, keepdims=True))
         return Screened(values[:, 1:], rows.reshape(len(rows), -1), usable, problems)
 
     def _any(self, flags: Flags) -> Flags:

@@ -87,7 +87,7 @@ class Signatures:
         """Each fault's f·r and f·f with the drift eliminated, as [fault, view, unit × block], and the
         squared score of the drift itself.
 
-        The views are the spans, the reference last; then all but the longest window again, given the reference.
+        The views are the spans, the reference last; then all but the longest again, given the reference.
         """
         drifts, faults, again = self._drifts, self.faults, sums.shape[2] - 2
         columns = sums.transpose(3, 2, 0, 1).reshape(self.width, sums.shape[2], -1)

@@ -51,7 +51,7 @@ class Windows:
         series = np.concatenate([memory["history"], blocks], axis=1, dtype=np.float32)
         taps, entering, leaving = self._taps(count)
         tapped = series.take(taps, axis=1).T.astype(np.float64, order="C").reshape(series.shape[2], -1)
-        columns = np.empty((tapped.shape[1], memory["sums"].shape[2]))
+        columns: Floats = np.empty((tapped.shape[1], memory["sums"].shape[2]))
         columns[:, -1] = tapped[-1]
         for start in range(0, len(columns), _PIECE):
             piece = tapped[:, start : start + _PIECE]
@@ -73,7 +73,7 @@ class Windows:
         return np.flatnonzero(needed), entering, leaving
 
     def means(self, sums: Floats, coverage: Floats) -> tuple[Floats, Floats]:
-        """Means and coverage of the shortest window, the longest, and the one before it less the reference."""
+        """Means and coverage of the shortest window, the longest, and the next longest less the reference."""
         means = sums / np.maximum(coverage * self._lengths, 1e-3)[..., None]
         shown = means.take(self._shown, axis=2)
         if self.has_reference:

@@ -1,5 +1,6 @@
 """The simulated PEMFC runs that the shipped model learns from."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Literal
 
@@ -23,7 +24,7 @@ _WIDE = (50, 335)  # A
 
 
 def _scenario(random: np.random.Generator, unit: int | None, healthy: bool) -> Scenario:
-    """Faults of any size that are there from the start, come suddenly or creep in; drift; odd loads; stops."""
+    """Faults of any size: there from the start, sudden or creeping; drift; odd loads; stops."""
     faults: tuple[Fault, ...] = ()
     if not healthy:
         size = float(np.exp(random.uniform(np.log(0.05), np.log(0.33 if random.random() < 0.8 else 0.5))))
@@ -63,7 +64,7 @@ def _mended(faulty: Case, healthy: Case, at: float, echo: float) -> Case:
         faulty,
         values=values,
         labels=labels,
-        faint=(faulty.faint & ~after) | (after & (faulty.times < at + echo)),
+        faint=np.where(after, faulty.times < at + echo, np.asarray(faulty.faint)),
     )
 
 
@@ -125,12 +126,12 @@ def pemfc_runs(seed: int) -> Split:
         s: _case(s, run, healthy_runs[s.unit_seed]) for s, run in zip(long, simulate(long), strict=True)
     }
 
-    def of(chosen: list[int | None]) -> list[Case]:
+    def of(chosen: Sequence[int | None]) -> list[Case]:
         return [case for scenario, case in cases.items() if scenario.unit_seed in chosen]
 
     return Split(
         of([None, *units[:_UNITS]]),
-        of([*checked]),
+        of(checked),
         of(units[-_UNITS // 4 :]),
         _studies(random),
     )

@@ -1,5 +1,6 @@
 """The simulated SOFC runs that the shipped model learns from."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -96,7 +97,7 @@ def sofc_runs(seed: int) -> Split:
             _disturbed(case, random) if scenario.unit_seed in units[: -_UNITS // 8] else case
         )
 
-    def of(chosen: list[int | None]) -> list[Case]:
+    def of(chosen: Sequence[int | None]) -> list[Case]:
         return [case for unit in chosen for case in cases[unit]]
 
     return Split(of([None, *units[:_UNITS]]), of(units[_UNITS : -_UNITS // 8]), of(units[-_UNITS // 8 :]))
