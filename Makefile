@@ -6,7 +6,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 WORKERS ?= $(shell $(BIN)/python -c 'import os; print(min(max(os.cpu_count() or 2, 2), 8))')
 
-.PHONY: help demo test check bench accuracy models baselines
+.PHONY: help demo test check bench accuracy models docs baselines
 # Two pips at once would spoil the environment.
 .NOTPARALLEL:
 
@@ -17,6 +17,7 @@ help:
 	@echo "make bench      measure speed and memory"
 	@echo "make accuracy   score the shipped models"
 	@echo "make models     retrain the shipped models"
+	@echo "make docs       rewrite the command reference and the schemas"
 	@echo "make baselines  add torch, for the papers' neural networks and their test"
 
 demo: $(VENV)/extra-demo
@@ -41,6 +42,9 @@ accuracy: $(VENV)/extra-dev
 models: $(VENV)/extra-train
 	$(BIN)/fcwatch train pemfc --out fcwatch/models/pemfc.onnx
 	$(BIN)/fcwatch train sofc --out fcwatch/models/sofc.onnx
+
+docs: $(VENV)/extra-dev
+	$(BIN)/python -m tests.docs.generate
 
 baselines: $(VENV)/extra-baselines
 
