@@ -52,14 +52,16 @@ def _packing(signals: tuple[str, ...]) -> tuple[tuple[str, ...], np.dtype[np.voi
 class Recorder:
     """A unit's latest samples, packed: a thousand units must fit in a gateway's memory."""
 
-    __slots__ = ("_before", "_columns", "_filling", "_kept", "_layout", "_new", "_pack")
+    __slots__ = ("_before", "_columns", "_filling", "_kept", "_layout", "_new", "_pack", "_room")
 
     def __init__(self, profile: Profile) -> None:
         longest = max((profile.window or 0, *profile.long_windows))
         hold = max((rule.raise_after or 0 for rule in profile.alarms.values()), default=0)
         self._before = min(max(round((4 / 3 * longest + hold) / profile.period), MIN_BEFORE), MAX_BEFORE)
         self._columns, self._layout, self._pack = _packing(tuple(profile.signals))
-        self._kept = b""  # unlike a bytearray, it has no spare room
+        # Filled from the end. It never changes size, which would leave holes in the heap.
+        self._kept = bytearray(self._before * self._layout.itemsize)
+        self._room = len(self._kept)
         self._new = bytearray()
         self._filling: list[Incident] = []
 
@@ -76,16 +78,14 @@ class Recorder:
 
     def capture(self, alarm: Alarm) -> Incident | None:
         """The samples up to a raise, which `settle` goes on adding to."""
-        if not (samples := self._kept + self._new):
+        if not (samples := self._kept[self._room :] + self._new):
             return None
         times = np.frombuffer(samples, self._layout)["time"]
         after = len(times) - int(np.argmin(np.abs(times - alarm.time)[::-1]))
         start, end = (
             row * self._layout.itemsize for row in (max(after - self._before, 0), after + self._before // 3)
         )
-        incident = Incident(
-            file_name(alarm), self._columns, self._layout, bytearray(samples[start:end]), end - start
-        )
+        incident = Incident(file_name(alarm), self._columns, self._layout, samples[start:end], end - start)
         if len(incident.samples) < incident.size:
             self._filling.append(incident)
         return incident
@@ -102,7 +102,11 @@ class Recorder:
 
     def trim(self) -> None:
         """Call after `settle` and `capture`: one batch can hold more samples than are kept."""
-        self._kept = (self._kept + self._new)[-self._before * self._layout.itemsize :]
+        kept, new = memoryview(self._kept), self._new[-len(self._kept) :]
+        older = len(kept) - len(new)
+        kept[:older] = kept[len(new) :]
+        kept[older:] = new
+        self._room = max(self._room - len(new), 0)
         self._new.clear()
 
     def finish(self) -> list[Incident]:

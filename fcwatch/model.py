@@ -7,7 +7,6 @@ units share one loaded graph and one batch.
 
 import hashlib
 from dataclasses import dataclass
-from importlib import resources
 from pathlib import Path
 from typing import Any, Literal
 from weakref import WeakValueDictionary
@@ -27,7 +26,7 @@ MODEL_FORMAT = 1
 CARD_KEY = "fcwatch"
 CALIBRATION_KEY = "fcwatch.calibration"
 _LARGEST_FILE = 256 * 2**20
-_PIECE = 64  # rows scored at once: their kernel values then stay in the processor's cache
+_PIECE = 40  # rows scored at once: their kernel values then stay in the processor's cache
 
 
 class Probes(msgspec.Struct, frozen=True):
@@ -106,7 +105,7 @@ _networks: WeakValueDictionary[bytes, Network] = WeakValueDictionary()
 def read_model_file(name: str | Path) -> bytes:
     """The bytes of a shipped model (`pemfc`, `sofc`) or of a file."""
     if name in BUILT_IN:
-        return (resources.files("fcwatch") / "models" / f"{name}.onnx").read_bytes()
+        return (Path(__file__).parent / "models" / f"{name}.onnx").read_bytes()
     path = Path(name)
     if not path.is_file():
         raise InputError(f"{path}: no such model; give pemfc, sofc or a file made by fcwatch train")
