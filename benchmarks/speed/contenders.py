@@ -33,14 +33,14 @@ class Contender(contextlib.ExitStack):
         """The samples so far, once all that the broker holds are handled."""
         raise NotImplementedError
 
-    def warm_up(self, units=UNITS):
+    def warm_up(self, units=UNITS, size=100):
         """Fill the windows. As in a real fleet, the units' hops do not end together."""
         self.units = [plants.Unit(number) for number in range(units)]
-        for first in range(0, units, 20):
-            for _ in range(FULL_WINDOWS // 100):
-                self.send([unit.message(100) for unit in self.units[first : first + 20]])
-            self.send([unit.message(5 + unit.number % 5) for unit in self.units[first : first + 20]])
+        for _ in range(FULL_WINDOWS // 100):
+            self.send(self.messages(100 // size, size), rate=min(10_000, 50_000 // size))
             self.received()
+        self.send([unit.message(5 + unit.number % 5) for unit in self.units], rate=1000)
+        self.received()
         return self
 
     def messages(self, rounds, size=1):

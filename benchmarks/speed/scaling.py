@@ -107,7 +107,7 @@ def _operators(folder, count):
             "watch": _used(watch),
             "ack": _cost("ack", "sofc/u0", *broker),
             "reset": _cost("reset", "sofc/u0", RUPTURE, *broker),
-            "shelve": _cost("shelve", "sofc/u1", *broker),
+            "shelve": _cost("shelve", "sofc/u0", *broker),
             "forget": _cost("forget", "sofc/u0", *broker),
             "history": _cost("history", rig.config),
         }

@@ -105,7 +105,7 @@ def memory(folder, _repeats):
     """Windows and incident buffers are full; then every unit streams, one sample a message."""
     for units, must, goal in ((100, 85, 75), (1000, 110, 90)):
         with Agent(folder, units) as agent:
-            agent.warm_up(units)
+            agent.warm_up(units, size=units // UNITS)
             for _ in range(5):
                 agent.measure(agent.messages(10), rate=10 * units)
             note = f"online after {agent.start_up:.2f} s"
