@@ -13,7 +13,7 @@ from agent.unit import Shared, Unit
 from fcwatch.messages import Alarm, Source
 from fcwatch.profile import NO_DATA
 
-MAX_UNSTEPPED = 1_000  # samples; a longer step would hold up the intake, and take more memory
+MAX_UNSTEPPED = 2_500  # samples; a longer step would hold up the intake, and take more memory
 STRAY_AFTER = 10.0  # seconds of silence after which a unit with no verdict yet may lose its place
 
 log = logging.getLogger(__name__)
