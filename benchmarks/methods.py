@@ -1,15 +1,14 @@
-"""The trainer's SVM beside scikit-learn and skl2onnx: python -m benchmarks.methods [--json] [ROW]...
+"""The trainer's SVM beside scikit-learn and skl2onnx, for `python -m benchmarks.speed`.
 
 Each pair runs in alternation on one thread, and the medians of CPU time are compared. The rows are synthetic
 Gaussian classes, except for the fit on the simulated SOFC log.
 """
 
-import json
 import statistics
 import time
 import warnings
 from collections.abc import Callable, Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 import click
@@ -21,7 +20,6 @@ from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler
 from sklearn.svm import SVC
-from threadpoolctl import threadpool_limits
 
 from fcwatch.arrays import Floats, Ints
 from fcwatch.inference import open_session
@@ -45,10 +43,6 @@ class Comparison:
     peer: float
     must: float  # the least ratio that is good enough
     note: str
-
-    @property
-    def ratio(self) -> float:
-        return self.peer / self.ours
 
 
 def alternate(ours: Callable[[], Any], peer: Callable[[], Any], repeats: int) -> tuple[float, float]:
@@ -103,6 +97,9 @@ def _inference(classes: int, count: int, signals: int, repeats: int) -> Comparis
 def fit(repeats: int) -> Iterator[Comparison]:
     for name, apart in (("separable", 7.0), ("overlapping", 3.5)):
         yield _fit(name, *gaussian_classes(FIT_ROWS + TEST_ROWS, 3, apart, 25), repeats)
+
+
+def fit_log(repeats: int) -> Iterator[Comparison]:
     [log] = sofc.simulate([sofc.paper_scenario(seed=0)])
     chosen = np.random.default_rng(0).permutation(np.flatnonzero(log.times >= 300_000))[
         : FIT_ROWS + TEST_ROWS
@@ -140,25 +137,3 @@ def search(repeats: int) -> Iterator[Comparison]:
     gap = statistics.median(abs(score - colony.scores_[candidate]) for candidate, score in scores.items())
     note = f"{len(scores)} candidates, whose scores differ by a median of {gap:.2%}"
     yield Comparison("Bee-colony search", "cross_val_score", "s", *seconds, 3, note)
-
-
-ROWS = {"inference": inference, "fit": fit, "search": search}
-
-
-@click.command(help=__doc__)
-@click.argument("rows", nargs=-1, type=click.Choice(list(ROWS)))
-@click.option("--repeats", default=3, show_default=True, type=click.IntRange(1))
-@click.option("--json", "as_json", is_flag=True, help="One JSON object a line.")
-def main(rows: tuple[str, ...], repeats: int, as_json: bool) -> None:
-    with threadpool_limits(1):
-        for name in rows or ROWS:
-            for row in ROWS[name](repeats):
-                text = (
-                    f"{row.what}: {row.ours:.3g} {row.unit} beside {row.peer:.3g} {row.unit} "
-                    f"for {row.beside}, {row.ratio:.1f}× (must be {row.must:g}×); {row.note}"
-                )
-                click.echo(json.dumps(asdict(row) | {"ratio": row.ratio}) if as_json else text)
-
-
-if __name__ == "__main__":
-    main()

@@ -1,7 +1,7 @@
 """Measures fcwatch beside its peers, and says whether each row meets its target.
 
-With no ROW it runs all but the four `scaling-` rows. All data is simulated, and all traffic stays on
-loopback. It needs Linux and, for the agent's rows, mosquitto. It exits 1 if a row falls short.
+All data is simulated, and all traffic stays on loopback. It needs Linux and, for the agent's rows,
+mosquitto. It exits 1 if a row falls short.
 """
 
 import json
@@ -13,6 +13,7 @@ from pathlib import Path
 import click
 from threadpoolctl import threadpool_limits
 
+from benchmarks import methods
 from benchmarks.speed import offline, scaling, streaming
 from tests.support.mosquitto import find_mosquitto
 
@@ -24,14 +25,15 @@ ROWS = {
     "latency": (streaming.latency, 3, True),
     "memory": (streaming.memory, 1, True),
     "start": (streaming.start, 3, True),
-    "inference": (partial(offline.method, "inference"), 1, False),
-    "fit": (partial(offline.method, "fit"), 1, False),
-    "search": (partial(offline.method, "search"), 1, False),
+    "inference": (partial(offline.method, methods.inference, 10), 1, False),
+    "fit": (partial(offline.method, methods.fit, 10), 1, False),
+    "search": (partial(offline.method, methods.search, 6), 1, False),
     "simulate": (offline.simulate, 1, False),
     "diagnose": (offline.diagnose, 1, False),
     "train": (offline.train, 1, False),
 }
 ON_REQUEST = {
+    "fit-log": (partial(offline.method, methods.fit_log, 10), 1, False),
     "scaling-logs": (scaling.logs, 1, False),
     "scaling-fleet": (scaling.fleet, 1, True),
     "scaling-shapes": (scaling.shapes, 3, False),
@@ -39,7 +41,7 @@ ON_REQUEST = {
 }
 
 
-@click.command(help=__doc__)
+@click.command(help=__doc__, epilog=f"Rows: {', '.join(ROWS)}.\n\nOnly if named: {', '.join(ON_REQUEST)}.")
 @click.argument("rows", nargs=-1, type=click.Choice([*ROWS, *ON_REQUEST]), metavar="[ROW]...")
 @click.option("--repeats", type=click.IntRange(1), help="Of each measurement.  [default: 3; 1 for slow rows]")
 @click.option("--json", "as_json", is_flag=True, help="One JSON object a line.")

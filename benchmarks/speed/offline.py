@@ -11,12 +11,10 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler
 from sklearn.svm import SVC
 
-from benchmarks import methods
 from benchmarks.speed.figures import Figure, in_turn
 from benchmarks.speed.usage import PEERS, run_command, run_program
 
-_GOALS = {"inference": 10, "fit": 10, "search": 6}
-_PEER_ROWS = 14_000
+_PEER_ROWS = 5_000
 
 
 @functools.cache
@@ -34,10 +32,10 @@ def simulate(folder, repeats):
 
 
 def diagnose(folder, repeats):
-    """The peer is fitted on a tenth of the paper's 140,000 rows, which leaves it fewer support vectors."""
+    """The peer is fitted on far fewer than the paper's 140,000 rows, which makes it faster."""
     log, model = paper_log(folder)[0], folder / "peer.pickle"
     rows = pd.read_csv(log).sample(_PEER_ROWS, random_state=0)
-    pipeline = make_pipeline(MinMaxScaler(), PCA(0.95), OneVsRestClassifier(SVC()))
+    pipeline = make_pipeline(MinMaxScaler(), PCA(6), OneVsRestClassifier(SVC(C=100)))
     pipeline.fit(rows.drop(columns=["time", "label"]).to_numpy(), rows["label"].to_numpy())
     model.write_bytes(pickle.dumps(pipeline))
     jobs = [
@@ -58,8 +56,6 @@ def train(folder, repeats):
         yield Figure(f"train {plant}", wall, "s", 180, 60, note=f"{cpu:.0f} s of CPU, {memory:,.0f} MiB")
 
 
-def method(name, _folder, repeats):
-    for row in methods.ROWS[name](repeats):
-        yield Figure(
-            row.what, row.ours, row.unit, row.must, _GOALS[name], row.beside, row.peer, note=row.note
-        )
+def method(compare, goal, _folder, repeats):
+    for row in compare(repeats):
+        yield Figure(row.what, row.ours, row.unit, row.must, goal, row.beside, row.peer, note=row.note)

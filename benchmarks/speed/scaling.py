@@ -56,7 +56,7 @@ def _log_commands(folder, healthy, faulty, inputs):
 
 
 def _made_up_log(path, rows, signals, faulty):
-    """Signals that follow a load. A fault shifts three of them, in the last third of each sixth of the log."""
+    """Signals that follow a load. A fault shifts three of them, for a third of each sixth of the log."""
     rng = np.random.default_rng([faulty, rows])
     load = rng.uniform(20, 50, rows // 100).repeat(100)
     values = load[:, None] * np.linspace(1, 3, signals - 1) + rng.normal(0, 1, (rows, signals - 1))
@@ -149,7 +149,7 @@ _SHAPES = {
 
 
 def _decoding(shape, units, signals, seconds=4):
-    """CPU ms to turn each unit's messages of one second into its sample, with the agent's flush every 20 ms."""
+    """CPU ms to turn each unit's messages of one second into its sample, with a flush every 20 ms."""
     profile = replace(load_profile("sofc"), signals={f"signal_{n}": Signal() for n in range(signals)})
     values = dict.fromkeys(profile.signals, 123.456)
     topic = "site/{unit}/{tag}" if shape == "value" else "site/{unit}"
