@@ -47,6 +47,8 @@ class Card(msgspec.Struct, frozen=True, kw_only=True):
     recipe: Recipe
     settings: dict[str, AlarmSettings]
     """Thresholds and holds chosen on validation data. The profile's own, then a config's, outrank them."""
+    strictness: dict[str, float] = {}
+    """For a class that needs less room than the others, its share of the `anomaly` threshold."""
     release: float = 1.0
     """The share of its threshold below which the novelty must fall for `anomaly` to clear."""
     unit_precision: Matrix | None = None

@@ -40,7 +40,9 @@ def allowances(blocks: Floats, windows: list[Floats], spreads: list[Floats]) -> 
 def widened(limits: SensorLimits) -> SensorLimits:
     """Training saw no fault, in which a sound sensor may jump further, or rest longer, than in health."""
     return SensorLimits(
-        [_SENSOR_MARGIN * jump for jump in limits.jump], [_SENSOR_MARGIN * hops for hops in limits.stuck]
+        [_SENSOR_MARGIN * jump for jump in limits.jump],
+        [_SENSOR_MARGIN * hops for hops in limits.stuck],
+        [_SENSOR_MARGIN * leap for leap in limits.leap],
     )
 
 

@@ -177,7 +177,8 @@ def _with_settings(network: Network, course: Course, cases: list[Case]) -> Card:
                 novelty=novelty[index, best],
             )
         )
-    return replace(card, settings=tune(profile, card.classes, stretches))
+    settings, strictness = tune(profile, card.classes, stretches)
+    return replace(card, settings=settings, strictness=strictness)
 
 
 def _score(network: Network, course: Course, cases: list[Case]) -> Scores | None:

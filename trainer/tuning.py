@@ -1,5 +1,6 @@
 """Chooses each alarm's threshold and hold on validation runs: the fastest that stays quiet, with a margin."""
 
+from bisect import bisect_left
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,6 +9,7 @@ from agent.core.holds import SURE, conviction
 from fcwatch.arrays import Flags, Floats, Ints, Labels
 from fcwatch.profile import (
     ANOMALY,
+    HEALTHY,
     LOW_WATER_TO_CARBON,
     NO_DATA,
     SENSOR_FAULT,
@@ -17,7 +19,7 @@ from fcwatch.profile import (
 )
 
 _PROBABILITIES = (0.5, 0.7, 0.8, 0.9, 0.95, 0.98, 0.99)
-_NOVELTIES = 1.05 ** np.arange(2, 80)
+_NOVELTIES = 1.05 ** np.arange(3, 80)
 _HOLD_MARGIN = 1.5  # times the longest false run in validation, after excusing one for each whole day of it
 
 
@@ -58,24 +60,37 @@ def rule_settings(profile: Profile) -> dict[str, AlarmSettings]:
     return settings
 
 
-def tune(profile: Profile, classes: tuple[str, ...], stretches: list[Judged]) -> dict[str, AlarmSettings]:
+def tune(
+    profile: Profile, classes: tuple[str, ...], stretches: list[Judged]
+) -> tuple[dict[str, AlarmSettings], dict[str, float]]:
+    """Each alarm's settings, and the share of the `anomaly` threshold that holds for a healthy plant."""
     hop, window = profile.hop_seconds, profile.window_hops
     patience = 4 * window
     days = min(
         sum((part.quiet & part.teaching).sum() for part in stretches) * hop // 86_400, len(stretches) // 100
     )
 
-    def strangest(limit: float) -> float:
+    def strangest(limit: float, names: tuple[str, ...]) -> float:
         """The longest run of novel hops, but for the rare fault that lies at the edge of its class."""
-        novel = [SURE * ((part.novelty > limit) & part.teaching) for part in stretches]
+        novel = [
+            SURE * ((part.novelty > limit) & part.teaching & np.isin(part.best, names)) for part in stretches
+        ]
+        before_faults = (np.logical_and.accumulate(part.quiet | ~part.teaching) for part in stretches)
         quiet = sorted(
-            _count(weights * part.quiet).max() for part, weights in zip(stretches, novel, strict=True)
+            _count(weights * well).max() for weights, well in zip(novel, before_faults, strict=True)
         )
+        if names == (HEALTHY,):
+            return float(quiet[-1 - int(days)])
         return float(
-            max(quiet[-1 - int(days)], np.quantile([_count(weights).max() for weights in novel], 0.99))
+            max(quiet[-1 - int(days)], np.quantile([_count(weights).max() for weights in novel], 0.98))
         )
 
-    novelty = next((float(limit) for limit in _NOVELTIES if strangest(limit) <= patience / 2), _NOVELTIES[-1])
+    def least_limit(names: tuple[str, ...]) -> float:
+        index = bisect_left(_NOVELTIES, True, key=lambda limit: strangest(limit, names) <= patience / 2)
+        return float(_NOVELTIES[min(index, len(_NOVELTIES) - 1)])
+
+    # Faults and start-ups range widely. Healthy gets its own limit, or an untrained fault would pass for it.
+    novelty, healthy = least_limit(classes), least_limit((HEALTHY,))
     settings = {
         ANOMALY: AlarmSettings(raise_after=patience * hop, clear_after=5 * window * hop, threshold=novelty)
     }
@@ -91,7 +106,7 @@ def tune(profile: Profile, classes: tuple[str, ...], stretches: list[Judged]) ->
             settings[fault] = AlarmSettings(
                 raise_after=hold * hop, clear_after=5 * window * hop, threshold=threshold
             )
-    return settings | rule_settings(profile)
+    return settings | rule_settings(profile), {HEALTHY: healthy / novelty}
 
 
 def _try(

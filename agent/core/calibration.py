@@ -79,6 +79,7 @@ def _sensor_limits(model: Model, values: Floats) -> SensorLimits:
     return SensorLimits(
         np.maximum(trained.jump, own.jump * alive).tolist(),
         np.maximum(trained.stuck, own.stuck * alive).tolist(),
+        np.maximum(trained.leap, own.leap * alive).tolist(),
     )
 
 

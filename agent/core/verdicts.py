@@ -72,14 +72,13 @@ class Bench:
 
     def seat(self, model: Model, holds: dict[str, Hold], held: bool) -> int:
         state = self.network.extractor.new_memory(model.calibration)
-        naming = (
-            holds[ANOMALY].threshold if model.fitted_to_unit else min(holds[ANOMALY].threshold, NOVELTY_LIMIT)
+        card = model.card
+        limits = holds[ANOMALY].threshold * np.array(
+            [[card.strictness.get(name, 1) for name in card.classes]]
         )
-        states = model.profile.states
-        state["stranger"] = np.array([not model.fitted_to_unit])
-        state["novelty_limits"] = np.array(
-            [[holds[ANOMALY].threshold if name in states else naming for name in model.card.classes]]
-        )
+        if not model.fitted_to_unit:
+            limits = np.where(self._is_state, limits, np.minimum(limits, NOVELTY_LIMIT))
+        state["novelty_limits"], state["stranger"] = limits, np.array([not model.fitted_to_unit])
         if held:
             state["stuck_limit"][:] = NEVER
         alarms = (*self.network.card.classes, LOW_WATER_TO_CARBON)
@@ -141,6 +140,8 @@ class Bench:
         # A plant that is surely not well is in trouble even if no one fault has the majority.
         torn = unsure & (chance < _MAJORITY) & (probabilities @ self._is_state < 0.1)
         unlike = (strange > 1) | outside | torn
+        if features.misfit is not None:
+            unlike |= features.misfit[ready] & (self._is_state[best] == 0)
         doubtful = unsure | (strange > self.network.card.release)
         verdicts[ready] = np.where(unlike, self._anomaly, np.where(doubtful, self._doubtful, best))
         if (grave := self._shuts_down[best] & memory["stranger"][units]).any():

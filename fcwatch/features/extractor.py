@@ -47,7 +47,8 @@ class Features:
     outside: Flags
     """Each input that is beyond its trained range."""
     strength: Floats | None
-    """The highest score of any fault's signature, where the model has signatures."""
+    misfit: Flags | None
+    """These two are those of `Matches`, where the model has signatures."""
 
 
 class Extractor:
@@ -90,6 +91,7 @@ class Extractor:
         return self.blank_state() | {
             "correction": np.array([calibration.correction if calibration else no_correction]),
             "jump_limit": np.array([limits.jump]),
+            "leap_limit": np.array([limits.leap]) / limits.jump,
             "stuck_limit": np.array([limits.stuck]),
         }
 
@@ -157,7 +159,7 @@ class Extractor:
         sums, coverage = self.windows.sums(kept, blocks.weights, memory, self._columns)
         ready = self.windows.filled(coverage) & blocks.running & ~blocks.blind
         means, coverage = self.windows.means(sums[..., : len(self.outputs)], coverage)
-        strength = None
+        strength = misfit = None
         if self.recipe.kind == "raw":
             rows, ready = blocks.latest, blocks.usable.all(axis=2) & blocks.running & (blocks.weights > 0)
         else:
@@ -171,13 +173,14 @@ class Extractor:
                     2 * blocks.trust,
                 ]
                 if self._signatures:
-                    evidence, strength, sound = self._signatures.evidence(sums[..., len(self.outputs) :])
-                    parts[0][:, :, -1] *= sound[..., None]
-                    parts.append(evidence)
+                    matches = self._signatures.match(sums[..., len(self.outputs) :], self.windows.longest)
+                    strength, misfit = matches.strength, matches.misfit
+                    parts[0][:, :, -1] *= matches.sound[..., None]
+                    parts.append(matches.features)
                 rows = np.concatenate([part.reshape(*ready.shape, -1) for part in parts], axis=2)
         ready &= np.isfinite(rows).all(axis=2)
         return Features(
-            rows, ready, expected, means[:, :, 0], self.baseline.outside(blocks.variables), strength
+            rows, ready, expected, means[:, :, 0], self.baseline.outside(blocks.variables), strength, misfit
         )
 
     def suddenness(self, rows: Floats) -> Floats:

@@ -47,7 +47,8 @@ def sensor_limits(profile: Profile, stretches: Sequence[Floats]) -> SensorLimits
     lone = lone_jumps(scaled)
     spikes = lone[1:] & lone[:-1] & (scaled[1:] * scaled[:-1] < 0)
     jump *= np.maximum(1, 1.5 * (np.abs(scaled[1:]) * spikes).max(axis=0, initial=0))  # a purge pulse, say
-    return SensorLimits(jump.tolist(), stuck)
+    leap = np.maximum(jump, 1.5 * np.nan_to_num(np.abs(changes)).max(axis=0, initial=0))
+    return SensorLimits(jump.tolist(), stuck, leap.tolist())
 
 
 def fit_correction(extractor: Extractor, stretches: Sequence[Blocks]) -> tuple[Floats, Floats]:

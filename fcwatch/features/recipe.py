@@ -16,6 +16,8 @@ class SensorLimits(msgspec.Struct, frozen=True):
     """The largest change between two samples that noise explains."""
     stuck: list[int]
     """The hops after which an unchanging reading is stuck."""
+    leap: list[float]
+    """A change larger than any that the plant made in training, load steps included."""
 
 
 class BaselineFit(msgspec.Struct, frozen=True):

@@ -76,6 +76,8 @@ class SensorScreen:
         spikes = lone[:, 1:] & lone[:, :-1] & (turns < 0)
         # A lone jump may prove to be a spike, so its row is left out, unless it goes on from the last one.
         trusted = valid & ~(lone[:, 1:] & (turns < 1))
+        if self._rows > 1:  # a block can spare a row whose change the plant could not have made
+            trusted &= (np.abs(changes[:, 1:]) <= memory["leap_limit"][:, None]) | (turns > 1)
         if turns.min() < -_PEAK:  # a spike while the plant still answers an earlier step of its inputs
             moves = np.abs(changes[..., self._inputs])
             calm = ((moves > 0) & (moves < 0.5)).all(axis=2, keepdims=True)  # a dead input only looks calm

@@ -6,6 +6,8 @@ a z-score that is as noisy at one load as at another. Two faults that look alike
 soon as the load moves. The sums that this needs are additive, so windows hold them beside the residuals.
 """
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from fcwatch.arrays import Flags, Floats
@@ -14,6 +16,23 @@ from fcwatch.features.recipe import SignatureFit
 _FAULTY_REFERENCE = 10  # a z-score
 _PLAIN = 10  # a z-score
 _EARLIER = 1.15
+_NOISE_ALLOWANCE = 1.2  # times the noise's expected energy
+# What a signature may leave unexplained, as a share of its score: at the size at which it was studied, and
+# more for each multiple of that size, as no fault is linear.
+_MISFIT, _MISFIT_BY_SIZE = 0.04, 0.05
+
+
+@dataclass(slots=True)
+class Matches:
+    """Every array is [unit, block, ...]."""
+
+    features: Floats
+    strength: Floats
+    """The highest score of any fault in any window."""
+    sound: Flags
+    """The reference is not itself faulty, and so tells the drift."""
+    misfit: Flags
+    """A lasting fault that follows the load as no known fault does."""
 
 
 def unrest(variables: Floats, inputs: int) -> Floats:
@@ -32,10 +51,10 @@ class Signatures:
         self._drifts = fit.drifts
         self._causes = self._shapes.shape[1] // len(self._noise)
         self.faults = self._causes - self._drifts
-        self.width = self._drifts * (self._causes + 1) + 2 * self.faults
+        self.width = self._drifts * (self._causes + 1) + 2 * self.faults + 1
 
     def products(self, terms: Floats, residuals: Floats, moving: Floats) -> Floats:
-        """Each block's share of the normal equations: the drifts' rows, then each fault's f·r and f·f.
+        """Each block's share of the normal equations: r·r, the drifts' rows, and each fault's f·r and f·f.
 
         Blocks are the last axis of all, which lets numpy work through them in one sweep.
         """
@@ -46,15 +65,14 @@ class Signatures:
         drifts, faults = vectors[: self._drifts], vectors[self._drifts : -1]
         rows = np.einsum("don,con->dcn", drifts, vectors).reshape(-1, len(moving))
         fit, energy = np.einsum("fon,on->fn", faults, vectors[-1]), np.einsum("fon,fon->fn", faults, faults)
-        return np.concatenate([rows, fit, energy])
+        return np.concatenate([np.einsum("on,on->n", vectors[-1], vectors[-1])[None], rows, fit, energy])
 
-    def evidence(self, sums: Floats) -> tuple[Floats, Floats, Flags]:
-        """From `products` summed over [unit, block, span], the features, the highest score of all,
-        and whether the reference is sound: one that is itself faulty says nothing about drift.
+    def match(self, sums: Floats, longest: int) -> Matches:
+        """Judge `products` summed over [unit, block, span]. The longest window has `longest` blocks.
 
-        For each fault: its size and score in the shortest window, its best score in any window, the same
-        with the drift of the reference taken as known, how far it trails the fault that fits best, and how
-        much drift the longest window needs beside it.
+        A fault's features are its size and score in the shortest window, its best score in any window, the
+        same with the drift of the reference taken as known, how far it trails the fault that fits best, and
+        how much drift the longest window needs beside it.
         """
         fit, energy, drift_gain = self._without_drift(sums)
         scores = fit / np.sqrt(energy)
@@ -76,12 +94,16 @@ class Signatures:
         parts = np.concatenate(
             [np.arcsinh(fit[:, 0] / energy[:, 0]), np.arcsinh(behind / 3), graded, inside[None] / 3]
         )
-        shape = sums.shape[:2]
-        return (
-            parts.T.reshape(*shape, -1),
-            np.maximum(*best).max(axis=0).reshape(shape),
-            sound.reshape(shape),
+        leader = scores[:, plain - 1].argmax(axis=0), plain - 1, np.arange(len(inside))
+        noise = _NOISE_ALLOWANCE * longest * len(self._noise)
+        left = sums[:, :, plain - 1, 0].ravel() - together[leader[0], leader[2]] - noise
+        allowed = (scores[leader] + _PLAIN) * (
+            _MISFIT + _MISFIT_BY_SIZE * np.abs(fit[leader] / energy[leader] - 1)
         )
+        lasting = ~sound & (2 * fit[leader[0], plain, leader[2]] > fit[leader])
+        results = np.maximum(*best).max(axis=0), sound, lasting & (left > allowed**2)
+        shape = sums.shape[:2]
+        return Matches(parts.T.reshape(*shape, -1), *(result.reshape(shape) for result in results))
 
     def _without_drift(self, sums: Floats) -> tuple[Floats, Floats, Floats]:
         """Each fault's f·r and f·f with the drift eliminated, as [fault, view, unit × block], and the
@@ -90,7 +112,7 @@ class Signatures:
         The views are the spans, the reference last; then all but the longest again, given the reference.
         """
         drifts, faults, again = self._drifts, self.faults, sums.shape[2] - 2
-        columns = sums.transpose(3, 2, 0, 1).reshape(self.width, sums.shape[2], -1)
+        columns = sums.transpose(3, 2, 0, 1)[1:].reshape(self.width - 1, sums.shape[2], -1)
         columns = np.concatenate([columns, columns[:, :again]], axis=1)
         rows = columns[: -2 * faults].reshape(drifts, self._causes + 1, *columns.shape[1:])
         fit, energy = columns[-2 * faults : -faults], columns[-faults:]

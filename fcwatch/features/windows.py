@@ -30,6 +30,7 @@ class Windows:
         self._starts, self._ends = np.array(spans).T
         self._lengths = np.maximum(self._starts - self._ends, 1)
         self._needed = np.array([_SHORT_COVERAGE] + [_LONG_COVERAGE] * (self._plain - 1)) - 1e-6
+        self.longest = int(self._starts[self._plain - 1])
         self.history = int(self._starts.max())
         self.spans = len(spans)
         self.has_reference = profile.reference is not None
