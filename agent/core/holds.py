@@ -79,6 +79,7 @@ class Conditions:
         "_against",
         "_blind",
         "_can_wait",
+        "_classes",
         "_for",
         "_holds",
         "_longest_soak",
@@ -90,7 +91,7 @@ class Conditions:
     )
 
     def __init__(self, card: Card, holds: Mapping[str, Hold], active: Iterable[str]) -> None:
-        self._holds = holds
+        self._holds, self._classes = holds, card.classes
         self._states = card.profile.states
         self._patience = card.profile.window_hops
         self._for = dict.fromkeys(holds, 0)
@@ -114,7 +115,7 @@ class Conditions:
         if soak and verdict in self._can_wait and verdict not in self.active:
             verdict = DOUBTFUL
         if not weight:
-            verdict, weight = verdict if verdict in self.active else ANOMALY, SURE
+            verdict, weight = self._in_context(verdict), SURE
         for alarm, hold in self._holds.items():
             shown, well = self._reads(alarm, verdict, sensors, low_water)
             before = self._for[alarm], self._against[alarm]
@@ -150,6 +151,12 @@ class Conditions:
             else math.ceil((hold.raise_after - self._for[alarm]) / SURE)
             for alarm, hold in self._holds.items()
         )
+
+    def _in_context(self, verdict: str) -> str:
+        """What a verdict that cannot stand by itself amounts to."""
+        if verdict == ANOMALY:  # of a plant that seems well: a fault just ended may still be in the windows
+            return ANOMALY if self.active.isdisjoint(self._classes) else DOUBTFUL
+        return verdict if verdict in self.active else ANOMALY
 
     def _reads(
         self, alarm: str, verdict: str, sensors: bool | None, low_water: bool | None

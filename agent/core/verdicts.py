@@ -32,7 +32,7 @@ class Verdicts:
     codes: Ints
     """9 × an index into `names` + 3 × whether a sensor has failed + whether the water is low."""
     weights: Ints
-    """What each verdict counts for; 0 for a fault that may go on, but not begin."""
+    """What each verdict counts for; 0 where its meaning depends on which alarms are active."""
     confidence: Floats
     blocks: Blocks
     features: Features
@@ -147,7 +147,9 @@ class Bench:
         if (grave := self._shuts_down[best] & memory["stranger"][units]).any():
             windows = features.rows[ready][grave], features.residuals[ready][grave]
             weight[grave] *= beyond_unit_differences(self.network, *windows)
-        weights[ready] = np.where(unlike | doubtful, SURE, weight)
+        weights[ready] = np.where(
+            unlike, SURE * (self._is_state[best] == 0), np.where(doubtful, SURE, weight)
+        )
         confidence[ready] = np.where(unlike, np.maximum(1 - 0.5 / np.maximum(strange, 1), outside), chance)
         return verdicts, weights, confidence
 

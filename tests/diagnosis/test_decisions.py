@@ -113,3 +113,26 @@ def test_advice_never_asks_for_less_water_or_more_than_the_maximum(sofc_model, w
     else:
         assert water < action.water_flow <= 12
         assert 1.242 * action.water_flow / fuel == pytest.approx(action.target_ratio, abs=0.03)
+
+
+def test_a_shutdown_that_unit_differences_could_explain_is_only_an_anomaly(sofc_model):
+    holds = resolve_holds(sofc_model.card, {})
+    fresh, ruptured = (
+        Conditions(sofc_model.card, holds, ()),
+        Conditions(sofc_model.card, holds, [sofc.RUPTURE]),
+    )
+    for _ in range(50):
+        fresh.advance(sofc.RUPTURE, 0, False, False)
+        ruptured.advance(sofc.RUPTURE, 0, False, False)
+    assert (fresh.active, ruptured.active) == ({"anomaly"}, {sofc.RUPTURE})
+
+
+@pytest.mark.parametrize(("fault", "at_once"), [(sofc.CARBON, False), (sofc.RUPTURE, True)])
+def test_only_a_shutdown_is_raised_while_a_started_plant_soaks(sofc_model, fault, at_once):
+    conditions = Conditions(sofc_model.card, resolve_holds(sofc_model.card, {}), ())
+    for verdict in ["starting"] * 500 + [fault] * 100:
+        conditions.advance(verdict, SURE, False, False)
+    assert (fault in conditions.active) == at_once
+    for _ in range(1400):
+        conditions.advance(fault, SURE, False, False)
+    assert conditions.active == {fault}
