@@ -97,10 +97,12 @@ class Signatures:
         leader = scores[:, plain - 1].argmax(axis=0), plain - 1, np.arange(len(inside))
         noise = _NOISE_ALLOWANCE * longest * len(self._noise)
         left = sums[:, :, plain - 1, 0].ravel() - together[leader[0], leader[2]] - noise
-        allowed = (scores[leader] + _PLAIN) * (
-            _MISFIT + _MISFIT_BY_SIZE * np.abs(fit[leader] / energy[leader] - 1)
+        sizes = (fit / energy)[leader[0], :, leader[2]].T
+        allowed = (scores[leader] + _PLAIN) * (_MISFIT + _MISFIT_BY_SIZE * np.abs(sizes[plain - 1] - 1))
+        # The fault fills the longest window: it was there before, and it still is.
+        lasting = (
+            ~sound & (2 * fit[leader[0], plain, leader[2]] > fit[leader]) & (3 * sizes[0] > sizes[plain - 1])
         )
-        lasting = ~sound & (2 * fit[leader[0], plain, leader[2]] > fit[leader])
         results = np.maximum(*best).max(axis=0), sound, lasting & (left > allowed**2)
         shape = sums.shape[:2]
         return Matches(parts.T.reshape(*shape, -1), *(result.reshape(shape) for result in results))
