@@ -2,8 +2,8 @@
 
 Waking for each message costs more than handling it, so the socket is left alone for a moment after each
 drain. A QoS 1 burst is different: a broker sends only a small window of unacknowledged messages, and
-discards what overflows the queue behind it. So there is no pause then, and reading comes before handling,
-up to a bounded backlog. Beyond that, the broker is held back.
+discards what overflows the queue behind it. So the pause shrinks to a nap, or to nothing if the window fills
+even then, and reading comes before handling, up to a bounded backlog. Beyond that, the broker is held back.
 """
 
 import asyncio
@@ -25,7 +25,9 @@ from aiomqtt.exceptions import MqttConnectError
 from agent.subscribing import refused_subscription
 from fcwatch.broker import KEEPALIVE, Broker
 
-PAUSE = 0.014  # seconds; 1,000 messages a second then stay inside the window
+PAUSE = 0.0145  # seconds from drain to drain; 1,000 messages a second then stay inside the window
+LONG_PAUSE = 0.028  # for QoS 0, which has no window
+NAP, NO_NAPS = 0.0008, 0.05  # seconds: the pause within a burst, and the time without after one that failed
 WINDOW = 20  # mosquitto's default max_inflight_messages
 BURST_GRACE, MAX_BURST_GRACE = 0.012, 0.2  # seconds without a pause that each full window earns, and in all
 ROUND_TRIP = 0.002  # seconds
@@ -177,7 +179,8 @@ class Intake:
         loop, sock = asyncio.get_running_loop(), client.socket()
         assert sock
         descriptor, started = sock.fileno(), time.monotonic()
-        burst_until, paused = 0.0, False
+        burst_until = naps_from = 0.0
+        paused = napped = False
         while True:
             self._wake.clear()
             arrived = self._drain(client, buffers)
@@ -187,6 +190,8 @@ class Intake:
                 burst_until = min(max(burst_until, now) + BURST_GRACE, now + MAX_BURST_GRACE)
                 self._unpaused = 0
             burst = now < burst_until
+            if napped and not 1 < arrived < WINDOW - 1:  # the broker may have been waiting for us
+                naps_from = now + NO_NAPS
             if burst and arrived >= WINDOW and self._backlog_bytes <= MAX_BACKLOG:
                 if buffers.dry:  # a full window: the broker has more, and sends it within a round trip
                     select.select([sock], [], [], ROUND_TRIP)
@@ -201,11 +206,15 @@ class Intake:
                 raise TimeoutError
             # A pause that yields a lone message may have a distant broker holding the rest back.
             paused = not burst and arrived > (1 if paused else 0)
-            if self._backlog or not buffers.dry:
+            busy = bool(self._backlog) or not buffers.dry
+            napped = burst and not busy and now >= naps_from and arrived < WINDOW
+            if napped:
+                time.sleep(NAP)  # noqa: ASYNC251 (the loop's timers count whole milliseconds)
+            if busy or napped:
                 await asyncio.sleep(0)
             elif paused:
-                self._unpaused = 0
-                await asyncio.sleep(PAUSE)
+                pause, self._unpaused = PAUSE if self._unpaused > 1 else LONG_PAUSE, 0  # 1 may be our probe
+                await asyncio.sleep(now + pause - time.monotonic())
             else:
                 loop.add_reader(descriptor, self._wake.set)
                 try:
