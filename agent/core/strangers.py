@@ -2,6 +2,7 @@
 
 Such a unit differs from the model in ways that can resemble a fault. So a fault is named there only if it
 fits closely, and a shutdown is called for only by a change that no difference between units explains.
+Shutdowns are held to the same on any unit just after a start or a gap, while the baseline is still off.
 """
 
 import numpy as np
@@ -10,7 +11,8 @@ from fcwatch.arrays import Flags, Floats
 from fcwatch.model import Network
 
 NOVELTY_LIMIT = 1.35
-_SUDDEN = 2.5  # mean square, in spreads of a healthy plant's changes
+LEAST_TRUST = 0.5  # of the slowest lag
+_SUDDEN = 3.2  # mean square, in spreads of a healthy plant's changes
 _LARGE = 2.5  # mean square, in spreads of healthy units
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from agent.core.holds import DOUBTFUL, SURE, Hold, conviction, resolve_holds
-from agent.core.strangers import NOVELTY_LIMIT, beyond_unit_differences
+from agent.core.strangers import LEAST_TRUST, NOVELTY_LIMIT, beyond_unit_differences
 from agent.core.water import shortfall
 from fcwatch.arrays import Floats, Ints
 from fcwatch.features.extractor import Blocks, Features
@@ -144,9 +144,11 @@ class Bench:
             unlike |= features.misfit[ready] & (self._is_state[best] == 0)
         doubtful = unsure | (strange > self.network.card.release)
         verdicts[ready] = np.where(unlike, self._anomaly, np.where(doubtful, self._doubtful, best))
-        if (grave := self._shuts_down[best] & memory["stranger"][units]).any():
+        unproven = memory["stranger"][units] | (blocks.trust[ready] < LEAST_TRUST)
+        if (grave := self._shuts_down[best] & unproven).any():
             windows = features.rows[ready][grave], features.residuals[ready][grave]
-            weight[grave] *= beyond_unit_differences(self.network, *windows)
+            fits = novelty[rows, best][grave] <= NOVELTY_LIMIT
+            weight[grave] *= fits & beyond_unit_differences(self.network, *windows)
         weights[ready] = np.where(
             unlike, SURE * (self._is_state[best] == 0), np.where(doubtful, SURE, weight)
         )

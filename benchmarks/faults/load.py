@@ -65,7 +65,12 @@ def overload(rig, seconds):
     rig.feed(unit, 150)
     rig.feed(unit, 60, ruptured=True)
     rig.alarm("a1")
-    payloads = [msgspec.json.encode(batch) for batch in itertools.islice(_batches(_recording()), 10)]
+    # Large messages, so that the agent and not this sender is the slower of the two.
+    batches, joined = _batches(_recording()), 10
+    payloads = [
+        msgspec.json.encode([sample for batch in itertools.islice(batches, joined) for sample in batch])
+        for _ in range(10)
+    ]
     done, sent = threading.Event(), itertools.count()
 
     def flood():
@@ -95,7 +100,7 @@ def overload(rig, seconds):
     statuses = rig.heard(f"/{rig.name}/status")
     assert peak - before < 25, f"memory grew by {peak - before:.0f} MiB"
     return {
-        "samples sent": next(sent) * BATCH,
+        "samples sent": next(sent) * joined * BATCH,
         "samples taken in": statuses[-1]["samples"],
         "largest lag shown, s": max(status["lag"] for status in statuses),
         "MiB once the lag shows": round(before, 1),

@@ -78,7 +78,8 @@ class SensorScreen:
         trusted = valid & ~(lone[:, 1:] & (turns < 1))
         if self._rows > 1:  # a block can spare a row whose change the plant could not have made
             trusted &= (np.abs(changes[:, 1:]) <= memory["leap_limit"][:, None]) | (turns > 1)
-        if turns.min() < -_PEAK:  # a spike while the plant still answers an earlier step of its inputs
+        # A spike while the plant still answers an earlier step of its inputs.
+        if turns.min() < -_PEAK and self._inputs.any():
             moves = np.abs(changes[..., self._inputs])
             calm = ((moves > 0) & (moves < 0.5)).all(axis=2, keepdims=True)  # a dead input only looks calm
             peaks = turns < -_PEAK
