@@ -1,6 +1,7 @@
 """The units that an agent serves: which are let in, and their steps and ticks together."""
 
 import logging
+import time
 from collections import defaultdict
 
 from agent.clock import clocks
@@ -14,6 +15,9 @@ from fcwatch.messages import Alarm, Source
 from fcwatch.profile import NO_DATA
 
 MAX_UNSTEPPED = 2_500  # samples; a longer step would hold up the intake, and take more memory
+# Each step has a fixed cost, so urgent ones are spaced: further apart while they find nothing.
+IDLE_STEP, FRUITFUL_STEP = 0.034, 0.012  # seconds
+SAVED_UP = 0.1  # seconds of that spacing that a calm spell earns
 STRAY_AFTER = 10.0  # seconds of silence after which a unit with no verdict yet may lose its place
 
 log = logging.getLogger(__name__)
@@ -30,6 +34,8 @@ class Fleet:
         """Units in the journal that the config leaves out. They come back with their alarms if it changes."""
         self.revision = 0
         """Counts the changes to the set of units and models."""
+        self.next_step = 0.0
+        """On the monotonic clock: when urgent hops have their next turn."""
         self._spare: list[Unit] = []
         self._unstepped = 0
         self._full = False
@@ -77,6 +83,7 @@ class Fleet:
 
     def step(self) -> None:
         """Score the windows that are due, and act on what they show."""
+        urgent, began = self.shared.monitor.urgent, time.monotonic()
         found: dict[str, list[Finding]] = defaultdict(list)
         for finding in self.shared.monitor.step():
             found[finding.key].append(finding)
@@ -86,6 +93,9 @@ class Fleet:
             unit.settle(found.get(unit.key, ()), now)
         self.fed.clear()
         self._unstepped = 0
+        if urgent:
+            spacing = FRUITFUL_STEP if found else IDLE_STEP
+            self.next_step = min(max(self.next_step, began - SAVED_UP), began) + spacing
 
     def tick(self, now: Now) -> None:
         self.step()

@@ -16,7 +16,7 @@ from collections import deque
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from functools import partial
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 import paho.mqtt.client as paho
 from aiomqtt import MqttError
@@ -31,12 +31,19 @@ NAP, NO_NAPS = 0.0008, 0.05  # seconds: the pause within a burst, and the time w
 WINDOW = 20  # mosquitto's default max_inflight_messages
 BURST_GRACE, MAX_BURST_GRACE = 0.012, 0.2  # seconds without a pause that each full window earns, and in all
 ROUND_TRIP = 0.002  # seconds
-SLICE_BYTES = 64 * 1024  # read before the event loop gets a turn
-CHUNK = 32 * 1024  # bytes; more than a TLS record, so that none is left half read
+SLICE_MESSAGES, SLICE_BYTES = 250, 2**20  # read before the event loop gets a turn
+CHUNK = 128 * 1024  # bytes; more than a TLS record, so that none is left half read
 MAX_BACKLOG = 4 * 2**20  # bytes taken from the broker ahead of their handling
 OVERHEAD = 200  # bytes that Python adds to a message in the backlog
 MAX_UNSENT = 8 * 2**20  # bytes; a broker that leaves this much unread has hung
 PROBE_EVERY = 1.0  # seconds
+
+
+class Rest(NamedTuple):
+    until: float
+    """On the monotonic clock. Nothing that is read earlier would be judged earlier."""
+    pressing: bool
+    """Samples wait for that moment."""
 
 
 def _hasten_ack(sock: Any) -> None:
@@ -95,13 +102,13 @@ class _Buffers:
 
 
 class Intake:
-    """Gives each message to `receive`, and awaits `drained` after each batch."""
+    """Gives each message to `receive`, and awaits `drained` after each batch, which says when to go on."""
 
     def __init__(
         self,
         agent: str,
         receive: Callable[[str, bytes, bool], None],
-        drained: Callable[[], Awaitable[None]],
+        drained: Callable[[], Awaitable[Rest]],
         subscribed: Callable[[], None],
     ) -> None:
         self.online = False
@@ -179,13 +186,13 @@ class Intake:
         loop, sock = asyncio.get_running_loop(), client.socket()
         assert sock
         descriptor, started = sock.fileno(), time.monotonic()
-        burst_until = naps_from = 0.0
+        now, burst_until, naps_from, rest = started, 0.0, 0.0, Rest(0.0, False)
         paused = napped = False
         while True:
             self._wake.clear()
             arrived = self._drain(client, buffers)
             buffers.flush()  # first, so that the broker sends more while we work
-            now = time.monotonic()
+            before, now = now, time.monotonic()
             if self._unpaused >= WINDOW:
                 burst_until = min(max(burst_until, now) + BURST_GRACE, now + MAX_BURST_GRACE)
                 self._unpaused = 0
@@ -197,7 +204,7 @@ class Intake:
                     select.select([sock], [], [], ROUND_TRIP)
             else:
                 self.hand_over(max(arrived, WINDOW if burst else 10 * WINDOW))
-                await self._drained()
+                rest = await self._drained()
             self.batches += 1
             if now - self._probed >= PROBE_EVERY:
                 self._look_after(client, now, started)
@@ -213,8 +220,7 @@ class Intake:
             if busy or napped:
                 await asyncio.sleep(0)
             elif paused:
-                pause, self._unpaused = PAUSE if self._unpaused > 1 else LONG_PAUSE, 0  # 1 may be our probe
-                await asyncio.sleep(now + pause - time.monotonic())
+                await asyncio.sleep(now + self._pause(now, now - before, rest) - time.monotonic())
             else:
                 loop.add_reader(descriptor, self._wake.set)
                 try:
@@ -222,12 +228,19 @@ class Intake:
                 finally:
                     loop.remove_reader(descriptor)
 
+    def _pause(self, now: float, last: float, rest: Rest) -> float:
+        """Seconds to the next drain: until the rest ends, unless the broker's window would fill first."""
+        unpaused, self._unpaused = self._unpaused, 0
+        usual = PAUSE if unpaused > 1 else LONG_PAUSE  # 1 may be our probe
+        wanted = max(rest.until - now, 0 if rest.pressing else usual)
+        return min(wanted, max(usual, last * WINDOW / 2 / max(unpaused, 1)))
+
     def _drain(self, client: paho.Client, buffers: _Buffers) -> int:
         """Read what has come, and say how many messages that was."""
         buffers.dry, before = False, len(self._backlog)
         if self._backlog_bytes <= MAX_BACKLOG:
-            enough = buffers.bytes_read + SLICE_BYTES
-            while not buffers.dry and buffers.bytes_read < enough:
+            most, enough = before + SLICE_MESSAGES, buffers.bytes_read + SLICE_BYTES
+            while not buffers.dry and len(self._backlog) < most and buffers.bytes_read < enough:
                 if client.loop_read() or self._refusal:
                     raise self._refusal or buffers.failure or ConnectionResetError()
         return len(self._backlog) - before

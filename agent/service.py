@@ -16,7 +16,7 @@ from agent.core.monitor import Monitor
 from agent.diagnoses import Diagnoses
 from agent.fleet import Fleet
 from agent.incidents import IncidentFolder
-from agent.intake import Intake
+from agent.intake import Intake, Rest
 from agent.journal import Journal
 from agent.outbox import FULL, Outbox
 from agent.peers import Peers
@@ -29,8 +29,6 @@ from fcwatch.errors import InputError
 from fcwatch.messages import Status
 from fcwatch.text import harmless
 
-STEP = 0.024  # seconds between urgent steps of the monitor, on average; each has a fixed cost
-SAVED_STEPS = 4  # that a calm spell earns, and that may then follow one another at once
 TICK = 0.4  # seconds; under a PEMFC hop, so that its units are judged before they become urgent
 FOLLOW_UP = 0.1  # seconds; for work that is left when the messages stop
 LAGGING = 5.0  # seconds of lag that count as a problem
@@ -56,7 +54,6 @@ class Service:
         self._diagnoses = Diagnoses(self._fleet, self._intake)
         self._control = Control(self._fleet, self._peers, self._status, self._router.reject)
         self._stop, self._reload = asyncio.Event(), asyncio.Event()
-        self._next_step = 0.0
         self._follow_up: asyncio.TimerHandle | None = None
         self._intake_problem: str | None = None
         self._reload_problem: str | None = None
@@ -123,19 +120,18 @@ class Service:
         self._intake_problem = f"no telemetry connection: {failure}"
         self._control.report()
 
-    async def _after_batch(self) -> None:
+    async def _after_batch(self) -> Rest:
         self._router.flush()
-        now = time.monotonic()
-        monitor = self._shared.monitor
-        if monitor.urgent and now >= self._next_step:  # the rest waits for the tick
-            self._next_step = max(self._next_step, now - SAVED_STEPS * STEP) + STEP
-            self._fleet.step()
+        now, fleet, monitor = time.monotonic(), self._fleet, self._shared.monitor
+        if monitor.urgent and now >= fleet.next_step:  # other hops wait for the tick
+            fleet.step()
         if self._follow_up:
             self._follow_up.cancel()
         if monitor.urgent or self._router.has_waiting:
-            wait = self._next_step - now if monitor.urgent else FOLLOW_UP
+            wait = fleet.next_step - now if monitor.urgent else FOLLOW_UP
             self._follow_up = asyncio.get_running_loop().call_later(wait, self._intake.wake)
         await self._outbox.shorter_than(FULL)
+        return Rest(fleet.next_step, monitor.urgent)
 
     async def _keep_time(self) -> NoReturn:
         known: tuple[bool, list[str], int] = (False, [], self._fleet.revision)
