@@ -73,7 +73,8 @@ class Recorder:
 
     def extend(self, rows: Floats) -> None:
         packed = np.empty(len(rows), self._layout)
-        packed["time"], packed["signals"] = rows[:, 0], np.clip(rows[:, 1:], -3e38, 3e38)
+        with np.errstate(over="ignore"):
+            packed["time"], packed["signals"] = rows[:, 0], rows[:, 1:]
         self._new += packed.tobytes()
 
     def capture(self, alarm: Alarm) -> Incident | None:
@@ -173,9 +174,10 @@ class IncidentFolder:
 
 def _as_csv(incident: Incident) -> bytes:
     samples = np.frombuffer(bytes(incident.samples), incident.layout)
+    readings = samples["signals"].clip(-3e38, 3e38)  # what overflowed must still read as out of range
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(incident.columns)
-    for time, signals in zip(samples["time"].tolist(), samples["signals"].tolist(), strict=True):
+    for time, signals in zip(samples["time"].tolist(), readings.tolist(), strict=True):
         writer.writerow([time, *("" if math.isnan(value) else f"{value:.7g}" for value in signals)])
     return text.getvalue().encode()

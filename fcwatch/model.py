@@ -26,7 +26,7 @@ MODEL_FORMAT = 1
 CARD_KEY = "fcwatch"
 CALIBRATION_KEY = "fcwatch.calibration"
 _LARGEST_FILE = 256 * 2**20
-_PIECE = 40  # rows scored at once: their kernel values then stay in the processor's cache
+_PIECE = 64  # rows scored at once: their kernel values then stay in the processor's cache
 
 
 class Probes(msgspec.Struct, frozen=True):

@@ -79,15 +79,16 @@ class Track:
         """Apply the holds to this unit's row of a batch."""
         findings: list[Finding] = []
         conditions, names = self._conditions, verdicts.names
-        codes, chances = verdicts.codes[unit].tolist(), verdicts.confidence[unit].tolist()
-        diagnoses, advanced = [], False
-        for block, (code, weight) in enumerate(zip(codes, verdicts.weights[unit].tolist(), strict=True)):
-            sensors = code // 3 % 3
-            if (code, weight) != self._settled or sensors == 1:
+        codes, weights = verdicts.codes[unit].tolist(), verdicts.weights[unit].tolist()
+        chances, diagnoses, advanced = verdicts.confidence[unit].tolist(), [], False
+        for block, hop in enumerate(zip(codes, weights, strict=True)):
+            code, weight = hop
+            if hop != self._settled:
+                sensors = code // 3 % 3
                 changed, moved = conditions.advance(
                     names[code // 9], weight, _FLAGS[sensors], _FLAGS[code % 3]
                 )
-                self._settled, advanced = None if moved else (code, weight), True
+                self._settled, advanced = None if moved or sensors == 1 else hop, True
                 if SENSOR_FAULT not in conditions.active:
                     self._failed.clear()
                 elif self._names_new_sensor(verdicts, (unit, block)) and SENSOR_FAULT not in changed:

@@ -12,7 +12,7 @@ import numpy as np
 
 from fcwatch.arrays import Flags, Floats, Ints
 from fcwatch.features.recipe import Memory
-from fcwatch.features.streams import after, by_block, hold_last, low_pass, since
+from fcwatch.features.streams import after, by_block, hold_last, low_pass, signals_outermost, since
 from fcwatch.messages import Problem
 from fcwatch.profile import Profile
 
@@ -47,8 +47,13 @@ def valid_ranges(profile: Profile) -> Floats:
 def lone_jumps(changes: Floats) -> Flags:
     """Changes, in units of each signal's limit, that pass it while every other signal stays calm."""
     size = np.abs(changes)
-    jumps: Flags = size > 1
-    return jumps & ((size > 0.5).sum(axis=-1, keepdims=True) == 1) if jumps.any() else jumps
+    return (size > 1) & _alone(size > 0.5)
+
+
+def _alone(flags: Flags) -> Flags:
+    """Whether a row has the flag for just one signal."""
+    alone: Flags = flags.sum(axis=-1, keepdims=True, dtype=np.int32) == 1
+    return alone
 
 
 class SensorScreen:
@@ -56,11 +61,13 @@ class SensorScreen:
         signals = profile.signals.values()
         self._low, self._high = valid_ranges(profile)
         self._inputs = np.array([signal.input for signal in signals])
+        self._input_columns = np.flatnonzero(self._inputs)
         self._rows = profile.hop_rows
         self._noise_span = max(2, 10 // self._rows)
         self._spike_decay = float(np.exp(-1 / (_SPIKE_MEMORY * profile.window_hops)))
 
     def screen(self, readings: Floats, memory: Memory) -> Screened:
+        readings = signals_outermost(readings)
         valid = (readings >= self._low) & (readings <= self._high)
         complete = bool(valid.all())
         values = after(memory["reading"], readings if complete else np.where(valid, readings, np.nan))
@@ -68,26 +75,13 @@ class SensorScreen:
             values = hold_last(values)
         changes = values[:, 1:] - values[:, :-1]
         changes[np.isnan(changes)] = 0
-        changes = after(memory["change"], changes / memory["jump_limit"][:, None])
+        changes /= memory["jump_limit"][:, None]
+        changes = after(memory["change"], changes)
         memory["reading"], memory["change"] = values[:, -1], changes[:, -1]
 
         turns = changes[:, 1:] * changes[:, :-1]
-        lone = lone_jumps(changes)
-        spikes = lone[:, 1:] & lone[:, :-1] & (turns < 0)
-        # A lone jump may prove to be a spike, so its row is left out, unless it goes on from the last one.
-        trusted = valid & ~(lone[:, 1:] & (turns < 1))
-        if self._rows > 1:  # a block can spare a row whose change the plant could not have made
-            trusted &= (np.abs(changes[:, 1:]) <= memory["leap_limit"][:, None]) | (turns > 1)
-        # A spike while the plant still answers an earlier step of its inputs.
-        if turns.min() < -_PEAK and self._inputs.any():
-            moves = np.abs(changes[..., self._inputs])
-            calm = ((moves > 0) & (moves < 0.5)).all(axis=2, keepdims=True)  # a dead input only looks calm
-            peaks = turns < -_PEAK
-            peaks &= calm[:, 1:] & calm[:, :-1] & (peaks.sum(axis=2, keepdims=True) == 1)
-            spikes |= peaks
-            by_block(trusted, self._rows)[:, :, :-1] &= ~by_block(peaks, self._rows)[:, :, 1:]
-
-        problems = np.where(self._stuck(changes[:, 1:], turns, values[:, 1:], memory), STUCK, 0)
+        spikes, trusted = self._jumps(changes, turns, valid, memory)
+        problems = self._stuck(changes[:, 1:], turns, values[:, 1:], memory) * STUCK
         usable = self._any(valid)
         absent = self._absent(usable, memory)
         if not complete:
@@ -103,6 +97,27 @@ class SensorScreen:
         sound = (by_block(trusted, self._rows) | ~usable[:, :, None]).all(axis=3)
         rows = np.asarray(sound & usable.any(axis=2, keepdims=True))
         return Screened(values[:, 1:], rows.reshape(len(rows), -1), usable, problems)
+
+    def _jumps(self, changes: Floats, turns: Floats, valid: Flags, memory: Memory) -> tuple[Flags, Flags]:
+        """The readings that end a spike, and those that can be trusted."""
+        sizes = np.abs(changes)
+        if sizes.max() <= 1:
+            return np.zeros_like(valid), valid
+        lone = lone_jumps(sizes)
+        spikes = lone[:, 1:] & lone[:, :-1] & (turns < 0)
+        # A lone jump may prove to be a spike, so its row is left out, unless it goes on from the last one.
+        trusted = valid & ~(lone[:, 1:] & (turns < 1))
+        if self._rows > 1:  # a block can spare a row whose change the plant could not have made
+            trusted &= (sizes[:, 1:] <= memory["leap_limit"][:, None]) | (turns > 1)
+        # A spike while the plant still answers an earlier step of its inputs.
+        if turns.min() < -_PEAK and len(self._input_columns):
+            moves = sizes[..., self._input_columns]
+            calm = ((moves > 0) & (moves < 0.5)).all(axis=2, keepdims=True)  # a dead input only looks calm
+            peaks = turns < -_PEAK
+            peaks &= calm[:, 1:] & calm[:, :-1] & _alone(peaks)
+            spikes |= peaks
+            by_block(trusted, self._rows)[:, :, :-1] &= ~by_block(peaks, self._rows)[:, :, 1:]
+        return spikes, trusted
 
     def _any(self, flags: Flags) -> Flags:
         found: Flags = by_block(flags, self._rows).any(axis=2)  # type: ignore[assignment]

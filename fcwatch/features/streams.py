@@ -1,5 +1,6 @@
 """Running quantities along the time axis of [unit, time, ...] arrays, continued from a carried state."""
 
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -7,20 +8,37 @@ from numpy.typing import NDArray
 
 from fcwatch.arrays import Flags, Floats, Ints
 
+_WIDEST = 400.0  # the natural logarithm of the largest factor by which values may be scaled up
+_LONGEST = 1024  # steps in one piece
+_MANY_UNITS = 10
+
 
 def low_pass(values: Floats, decay: Floats | float, state: Floats) -> Floats:
-    """y[t] = decay × y[t-1] + (1 - decay) × values[t], in log2(time) passes.
+    """y[t] = decay × y[t-1] + (1 - decay) × values[t], which is a cumulative sum of values[t] / decay^t.
 
-    >>> low_pass(np.ones((1, 3, 1)), 0.5, np.zeros((1, 1))).ravel().tolist()
+    >>> low_pass(np.ones((1, 3, 1)), 0.5, np.zeros((1, 1))).round(9).ravel().tolist()
     [0.5, 0.75, 0.875]
     """
-    filtered: Floats = values * (1 - decay)
-    filtered[:, 0] += decay * state
-    reach = 1
-    while reach < filtered.shape[1]:
-        filtered[:, reach:] += decay * filtered[:, :-reach]
-        decay, reach = decay * decay, reach * 2
-    return filtered
+    gains, powers = _powers(np.asarray(decay).tobytes())
+    pieces = []
+    for start in range(0, values.shape[1], len(powers)):
+        piece = values[:, start : start + len(powers)]
+        sums = piece * gains[: piece.shape[1]]
+        sums[:, 0] += decay * state
+        np.add.accumulate(sums, axis=1, out=sums)
+        sums *= powers[: piece.shape[1]]
+        pieces.append(sums)
+        state = sums[:, -1]
+    return pieces[0] if len(pieces) == 1 else np.concatenate(pieces, axis=1)
+
+
+@lru_cache(maxsize=16)
+def _powers(decays: bytes) -> tuple[Floats, Floats]:
+    """(1 - decay) / decay^t and decay^t, as [t, column], for as many steps as floats can span."""
+    decay = np.maximum(np.frombuffer(decays), 1e-20)
+    steps = int(_WIDEST / max(-np.log(decay.min()), _WIDEST / _LONGEST))
+    powers = decay ** np.arange(steps)[:, None]
+    return (1 - decay) / powers, powers
 
 
 def running_sum(values: Floats) -> Floats:
@@ -56,8 +74,17 @@ def hold_last(values: Floats) -> Floats:
 
 
 def after(state: NDArray[Any], values: NDArray[Any]) -> NDArray[Any]:
-    """The values with the carried state as one more step in front."""
-    return np.concatenate([state[:, None], values], axis=1)
+    """The values with the carried state as one more step in front, in the same order in memory."""
+    joined = np.empty_like(values, shape=(len(values), 1 + values.shape[1], *values.shape[2:]))
+    joined[:, 0], joined[:, 1:] = state, values
+    return joined
+
+
+def signals_outermost(values: Floats) -> Floats:
+    """The same [unit, time, signal] values, laid out so that numpy's innermost loops are long."""
+    if len(values) >= _MANY_UNITS:
+        return np.asfortranarray(values)
+    return values.transpose(2, 0, 1).copy().transpose(1, 2, 0)
 
 
 def by_block(values: NDArray[Any], rows: int) -> NDArray[Any]:

@@ -100,14 +100,14 @@ class Timeline:
             self.add(rows[0].tolist())
             rows = rows[1:]
         times = rows[:, 0]
-        slots = np.full(len(rows) + 1, self._period)
-        slots[0] = self._grid
-        slots = slots.cumsum()  # summed as `add` sums, to the last bit
+        slots = np.empty(len(rows) + 1)
+        slots[0], slots[1:] = self._grid, self._period
+        np.add.accumulate(slots, out=slots)  # summed as `add` sums, to the last bit
         ahead = (times - slots[:-1]) / self._period
-        regular = (ahead >= 1 - _SLACK) & (ahead < 1 + _SLACK)
-        regular[1:] &= times[1:] > times[:-1]
-        regular[:1] &= times[:1] > self._last
-        count = len(rows) if regular.all() else int(regular.argmin())
+        regular = np.zeros(len(slots), dtype=np.bool_)  # ends with False, for `argmin` to find
+        np.less(np.abs(ahead - 1), _SLACK, out=regular[:-1])
+        regular[1:-1] &= times[1:] > times[:-1]
+        count = int(regular.argmin()) if len(rows) and times[0] > self._last else 0
         if count:
             self._open.cells.frombytes(rows[:count].tobytes())
             self._open.ordinals.frombytes(np.arange(self.count, self.count + count, dtype=np.int64).tobytes())
