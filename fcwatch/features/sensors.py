@@ -111,8 +111,8 @@ class SensorScreen:
             trusted &= (sizes[:, 1:] <= memory["leap_limit"][:, None]) | (turns > 1)
         # A spike while the plant still answers an earlier step of its inputs.
         if turns.min() < -_PEAK and len(self._input_columns):
-            moves = sizes[..., self._input_columns]
-            calm = ((moves > 0) & (moves < 0.5)).all(axis=2, keepdims=True)  # a dead input only looks calm
+            moves = sizes[..., self._input_columns]  # a dead input has none, and only looks calm
+            calm = np.asarray(((moves > 0) & (moves < 0.5)).all(axis=2, keepdims=True))
             peaks = turns < -_PEAK
             peaks &= calm[:, 1:] & calm[:, :-1] & _alone(peaks)
             spikes |= peaks

@@ -37,7 +37,7 @@ def _powers(decays: bytes) -> tuple[Floats, Floats]:
     """(1 - decay) / decay^t and decay^t, as [t, column], for as many steps as floats can span."""
     decay = np.maximum(np.frombuffer(decays), 1e-20)
     steps = int(_WIDEST / max(-np.log(decay.min()), _WIDEST / _LONGEST))
-    powers = decay ** np.arange(steps)[:, None]
+    powers: Floats = decay ** np.arange(steps, dtype=np.float64)[:, None]
     return (1 - decay) / powers, powers
 
 
