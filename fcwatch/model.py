@@ -6,7 +6,6 @@ units share one loaded graph and one batch.
 """
 
 import hashlib
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 from weakref import WeakValueDictionary
@@ -20,13 +19,14 @@ from fcwatch.features.extractor import Extractor
 from fcwatch.features.recipe import Calibration, Matrix, Recipe
 from fcwatch.files import replacing
 from fcwatch.inference import open_session
+from fcwatch.metadata import split_off
 from fcwatch.profile import BUILT_IN, AlarmSettings, Profile
 
 MODEL_FORMAT = 1
 CARD_KEY = "fcwatch"
 CALIBRATION_KEY = "fcwatch.calibration"
 _LARGEST_FILE = 256 * 2**20
-_PIECE = 64  # rows scored at once: their kernel values then stay in the processor's cache
+_PIECE = 48  # rows scored at once: their kernel values then stay in the processor's cache
 
 
 class Probes(msgspec.Struct, frozen=True):
@@ -82,11 +82,17 @@ class Network:
         return probabilities, novelty
 
 
-@dataclass(frozen=True)
 class Model:
-    network: Network
-    calibration: Calibration | None
-    digest: str
+    __slots__ = ("_calibration", "digest", "network")
+
+    def __init__(self, network: Network, calibration: Calibration | None, digest: str) -> None:
+        self.network, self.digest = network, digest
+        # Packed, since as lists of floats it would take four times the memory, for each unit of a fleet.
+        self._calibration = calibration and msgspec.msgpack.encode(calibration)
+
+    @property
+    def calibration(self) -> Calibration | None:
+        return msgspec.msgpack.decode(self._calibration, type=Calibration) if self._calibration else None
 
     @property
     def card(self) -> Card:
@@ -98,7 +104,7 @@ class Model:
 
     @property
     def fitted_to_unit(self) -> bool:
-        return self.calibration is not None or self.card.origin == "logs"
+        return self._calibration is not None or self.card.origin == "logs"
 
 
 _networks: WeakValueDictionary[bytes, Network] = WeakValueDictionary()
@@ -122,29 +128,32 @@ def load_model(name: str | Path) -> Model:
 
 def parse_model(content: bytes, name: str) -> Model:
     try:
-        session = open_session(content)
-        metadata = session.get_modelmeta().custom_metadata_map
+        general, calibrated = split_off(content, CALIBRATION_KEY)
+        key = hashlib.sha256(general).digest()
+        loaded = _networks.get(key) or open_session(general)
     except Exception as error:  # onnxruntime's errors share no narrower base
         raise InputError(f"{name}: not an ONNX model, or a damaged one; copy it again or retrain") from error
-    if CARD_KEY not in metadata:
-        raise InputError(f"{name}: this ONNX file was not made by fcwatch train")
     try:
-        version = msgspec.json.decode(metadata[CARD_KEY], type=_Version).format
-        if version > MODEL_FORMAT:
-            raise InputError(f"{name}: model format {version} is newer than this fcwatch reads; upgrade it")
-        key = hashlib.sha256(metadata[CARD_KEY].encode()).digest()
-        shared = _networks.get(key)
-        network = Network(
-            shared.card if shared else msgspec.json.decode(metadata[CARD_KEY], type=Card), session
-        )
-        _check_probes(network)
-        calibration = msgspec.json.decode(metadata.get(CALIBRATION_KEY, "null"), type=Calibration | None)
+        network = loaded if isinstance(loaded, Network) else _read_network(loaded, name)
+        calibration = None if calibrated is None else msgspec.json.decode(calibrated, type=Calibration | None)
         _check_features(network, calibration)
     except InputError:
         raise
     except Exception as error:  # numpy's and onnxruntime's, for parts that do not fit together
         raise InputError(f"{name}: the model is damaged ({error}); copy it again or retrain") from error
     return Model(_networks.setdefault(key, network), calibration, hashlib.sha256(content).hexdigest()[:12])
+
+
+def _read_network(session: Any, name: str) -> Network:
+    metadata = session.get_modelmeta().custom_metadata_map
+    if CARD_KEY not in metadata:
+        raise InputError(f"{name}: this ONNX file was not made by fcwatch train")
+    version = msgspec.json.decode(metadata[CARD_KEY], type=_Version).format
+    if version > MODEL_FORMAT:
+        raise InputError(f"{name}: model format {version} is newer than this fcwatch reads; upgrade it")
+    network = Network(msgspec.json.decode(metadata[CARD_KEY], type=Card), session)
+    _check_probes(network)
+    return network
 
 
 def _check_probes(network: Network) -> None:

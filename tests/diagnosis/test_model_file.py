@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from agent.core.calibration import calibrate_model
 from fcwatch.errors import InputError
+from fcwatch.metadata import split_off
 from fcwatch.model import CALIBRATION_KEY, CARD_KEY, parse_model, read_model_file, with_metadata
 from fcwatch.profile import BUILT_IN
 from fcwatch.profile_file import load_profile
@@ -59,3 +60,34 @@ def test_a_calibrated_model_shares_the_graph(pemfc_model, healthy):
     assert unit.network is pemfc_model.network
     assert unit.digest != pemfc_model.digest
     assert (unit.fitted_to_unit, pemfc_model.fitted_to_unit) == (True, False)
+
+
+@pytest.mark.parametrize("later", [{}, {"author": "a tool that came later"}])
+def test_metadata_is_split_off_as_onnx_itself_would(later):
+    def saved(metadata):
+        graph = onnx.load_from_string(read_model_file("pemfc"))
+        onnx.helper.set_model_props(graph, metadata)
+        return graph.SerializeToString()
+
+    value, others = "é" * 20_000, {"first": CALIBRATION_KEY}
+    general = saved(others | later)
+    assert split_off(saved(others | {CALIBRATION_KEY: value} | later), CALIBRATION_KEY) == (
+        general,
+        value.encode(),
+    )
+    assert split_off(general, CALIBRATION_KEY) == (general, None)
+
+
+@pytest.mark.parametrize("content", [b"", b"time,volts\n1,2\n", bytes(10**6), b"\xff" * 100, b"\x72\x01\x0a"])
+def test_a_file_of_another_kind_is_refused(content):
+    with pytest.raises(InputError, match="not an ONNX model"):
+        parse_model(content, "other.bin")
+
+
+def test_a_damaged_calibration_is_refused_though_its_graph_is_loaded(pemfc_model, healthy):
+    calibration = calibrate_model(pemfc_model, "healthy.csv", healthy.times, healthy.values)
+    content = with_metadata(read_model_file("pemfc"), CALIBRATION_KEY, replace(calibration, correction=[[1]]))
+    with pytest.raises(InputError, match="damaged"):
+        parse_model(content, "unit.onnx")
+    with pytest.raises(InputError, match="not an ONNX model"):
+        parse_model(content[:-5], "unit.onnx")
