@@ -160,6 +160,7 @@ class Fleet:
         self.revision += 1
         self.units[key] = unit = Unit(key, model, saved, self.shared, clocks())
         self.by_topic[self.shared.setup.broker.topics.telemetry(unit.plant, unit.name)] = unit
+        self.shared.incidents.units = len(self.units)
         return unit
 
     def _remove(self, unit: Unit) -> None:

@@ -3,15 +3,17 @@
 import asyncio
 import csv
 import io
-import math
+import random
 import re
 import struct
+import zlib
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fcwatch.arrays import Floats
 from fcwatch.errors import InputError
@@ -21,17 +23,29 @@ from fcwatch.profile import Profile
 
 FOLDER_NAME = "incidents"
 MIN_BEFORE, MAX_BEFORE = 400, 6_000  # samples kept ahead of a raise
-MAX_WAITING = 500  # incidents in memory, should the disk fall behind
+MAX_WAITING = 500  # incidents in memory beyond one for each unit, should the disk fall behind
+_PAGE = 50  # samples
+_CROWD = 200  # units; so many save a third of these pages' memory, for about 1 µs of CPU a sample
+_RAW_DEFLATE = -12  # zlib's wbits: no header, and a window of 4 kB
 
 
-@dataclass
-class Incident:
+class Incident(NamedTuple):
     name: str
     columns: tuple[str, ...]
     layout: np.dtype[np.void]
-    samples: bytearray
-    size: int
-    """In bytes, once the samples after the raise are in."""
+    pages: list[bytes]
+    tail: bytes
+    """The samples after the last whole page."""
+    rows: slice
+    """Those of all these samples that belong to it."""
+
+
+class _Extent(NamedTuple):
+    """An incident's samples, by their numbers in the unit's stream."""
+
+    name: str
+    start: int
+    end: int
 
 
 def file_name(alarm: Alarm) -> str:
@@ -49,21 +63,39 @@ def _packing(signals: tuple[str, ...]) -> tuple[tuple[str, ...], np.dtype[np.voi
     return ("time (s)", *signals), layout, struct.Struct(f"<d{len(signals)}f").pack
 
 
-class Recorder:
-    """A unit's latest samples, packed: a thousand units must fit in a gateway's memory."""
+def _compressed(page: bytes) -> bytes:
+    """Shorter than the page, or the page itself. The samples' bytes go place by place, as those are alike."""
+    places = np.frombuffer(page, np.uint8).reshape(_PAGE, -1).T.tobytes()
+    return min(page, zlib.compress(places, 1, _RAW_DEFLATE), key=len)
 
-    __slots__ = ("_before", "_columns", "_filling", "_kept", "_layout", "_new", "_pack", "_room")
+
+def _samples(pages: list[bytes], tail: bytes, layout: np.dtype[np.void]) -> NDArray[np.void]:
+    def restored(page: bytes) -> bytes:
+        if len(page) == _PAGE * layout.itemsize:
+            return page
+        return np.frombuffer(zlib.decompress(page, _RAW_DEFLATE), np.uint8).reshape(-1, _PAGE).T.tobytes()
+
+    return np.frombuffer(b"".join([*map(restored, pages), tail]), layout)
+
+
+class Recorder:
+    """A unit's latest samples, packed: a thousand units must fit in a gateway's memory.
+
+    They are kept in pages that never change, so an incident shares them and makes no copy.
+    """
+
+    __slots__ = ("_before", "_columns", "_filling", "_first", "_layout", "_new", "_pack", "_pages")
 
     def __init__(self, profile: Profile) -> None:
         longest = max((profile.window or 0, *profile.long_windows))
         hold = max((rule.raise_after or 0 for rule in profile.alarms.values()), default=0)
         self._before = min(max(round((4 / 3 * longest + hold) / profile.period), MIN_BEFORE), MAX_BEFORE)
         self._columns, self._layout, self._pack = _packing(tuple(profile.signals))
-        # Filled from the end. It never changes size, which would leave holes in the heap.
-        self._kept = bytearray(self._before * self._layout.itemsize)
-        self._room = len(self._kept)
-        self._new = bytearray()
-        self._filling: list[Incident] = []
+        self._pages: list[bytes] = []
+        # The number of their first sample. Those below 0 are blanks, so that units do not all page at once.
+        self._first = -random.randrange(_PAGE)
+        self._new = bytearray(-self._first * self._layout.itemsize)
+        self._filling: tuple[_Extent, ...] = ()
 
     def add(self, row: Sequence[float]) -> None:
         try:
@@ -77,43 +109,55 @@ class Recorder:
             packed["time"], packed["signals"] = rows[:, 0], rows[:, 1:]
         self._new += packed.tobytes()
 
-    def capture(self, alarm: Alarm) -> Incident | None:
-        """The samples up to a raise, which `settle` goes on adding to."""
-        if not (samples := self._kept[self._room :] + self._new):
-            return None
-        times = np.frombuffer(samples, self._layout)["time"]
-        after = len(times) - int(np.argmin(np.abs(times - alarm.time)[::-1]))
-        start, end = (
-            row * self._layout.itemsize for row in (max(after - self._before, 0), after + self._before // 3)
-        )
-        incident = Incident(file_name(alarm), self._columns, self._layout, samples[start:end], end - start)
-        if len(incident.samples) < incident.size:
-            self._filling.append(incident)
-        return incident
-
-    def settle(self) -> list[Incident]:
-        """Add the new samples to the incidents that wait for them, and return those that are complete."""
+    def settle(self, units: int) -> list[Incident]:
+        """Page the new samples, and return the incidents that they complete. `units` is the fleet's size."""
+        new, size = self._new, _PAGE * self._layout.itemsize
+        if len(new) >= size:
+            whole = len(new) // size * size
+            pages = [bytes(new[start : start + size]) for start in range(0, whole, size)]
+            self._pages += map(_compressed, pages) if units >= _CROWD else pages
+            self._new = new[whole:]
         if not self._filling:
             return []
-        for incident in self._filling:
-            incident.samples += self._new[: incident.size - len(incident.samples)]
-        complete = [incident for incident in self._filling if len(incident.samples) == incident.size]
-        self._filling = [incident for incident in self._filling if len(incident.samples) < incident.size]
+        complete = [self._cut(extent) for extent in self._filling if extent.end <= self._count]
+        self._filling = tuple(extent for extent in self._filling if extent.end > self._count)
         return complete
+
+    def capture(self, alarm: Alarm) -> Incident | None:
+        """The samples around a raise, so far. `settle` gives them again once the rest have come."""
+        oldest = max(self._first, 0)
+        times = _samples(self._pages, bytes(self._new), self._layout)["time"][oldest - self._first :]
+        if not len(times):
+            return None
+        after = self._count - int(np.argmin(np.abs(times - alarm.time)[::-1]))
+        extent = _Extent(file_name(alarm), max(after - self._before, oldest), after + self._before // 3)
+        if extent.end > self._count:
+            self._filling += (extent,)
+        return self._cut(extent)
 
     def trim(self) -> None:
         """Call after `settle` and `capture`: one batch can hold more samples than are kept."""
-        kept, new = memoryview(self._kept), self._new[-len(self._kept) :]
-        older = len(kept) - len(new)
-        kept[:older] = kept[len(new) :]
-        kept[older:] = new
-        self._room = max(self._room - len(new), 0)
-        self._new.clear()
+        oldest = self._count - self._before
+        if self._filling:
+            oldest = min(oldest, *(extent.start for extent in self._filling))
+        if (spare := (oldest - self._first) // _PAGE) > 0:
+            del self._pages[:spare]
+            self._first += spare * _PAGE
 
     def finish(self) -> list[Incident]:
         """The incidents that will get no more samples."""
-        unfinished, self._filling = self._filling, []
-        return unfinished
+        unfinished, self._filling = self._filling, ()
+        return [self._cut(extent) for extent in unfinished]
+
+    @property
+    def _count(self) -> int:
+        return self._first + _PAGE * len(self._pages) + len(self._new) // self._layout.itemsize
+
+    def _cut(self, extent: _Extent) -> Incident:
+        first, skipped = divmod(extent.start - self._first, _PAGE)
+        pages = self._pages[first : (extent.end - self._first) // _PAGE + 1]
+        rows = slice(skipped, skipped + extent.end - extent.start)
+        return Incident(extent.name, self._columns, self._layout, pages, bytes(self._new), rows)
 
 
 class IncidentFolder:
@@ -121,6 +165,7 @@ class IncidentFolder:
 
     def __init__(self, state_dir: Path, megabytes: float) -> None:
         self.megabytes = megabytes
+        self.units = 0
         self.problem: str | None = None
         self._folder = state_dir / FOLDER_NAME
         self._waiting: dict[str, Incident] = {}
@@ -128,7 +173,8 @@ class IncidentFolder:
         self._due = asyncio.Event()
 
     def save(self, incident: Incident) -> None:
-        if self.megabytes and len(self._waiting) < MAX_WAITING:
+        room = incident.name in self._waiting or len(self._waiting) < MAX_WAITING + self.units
+        if self.megabytes and room:
             self._waiting[incident.name] = incident
 
     def release(self) -> None:
@@ -173,11 +219,10 @@ class IncidentFolder:
 
 
 def _as_csv(incident: Incident) -> bytes:
-    samples = np.frombuffer(bytes(incident.samples), incident.layout)
+    samples = _samples(incident.pages, incident.tail, incident.layout)[incident.rows]
     readings = samples["signals"].clip(-3e38, 3e38)  # what overflowed must still read as out of range
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(incident.columns)
-    for time, signals in zip(samples["time"].tolist(), readings.tolist(), strict=True):
-        writer.writerow([time, *("" if math.isnan(value) else f"{value:.7g}" for value in signals)])
-    return text.getvalue().encode()
+    header = io.StringIO()
+    csv.writer(header, lineterminator="\n").writerow(incident.columns)
+    line = "%r" + ",%.7g" * readings.shape[1] + "\n"
+    body: str = line * len(samples) % tuple(np.column_stack([samples["time"], readings]).ravel().tolist())
+    return (header.getvalue() + body.replace("nan", "")).encode()

@@ -94,7 +94,7 @@ class Unit:
 
     def settle(self, findings: Sequence[Finding], now: Now) -> None:
         """Follow up a step of the monitor, for a unit that has had samples since the last."""
-        for incident in self._recorder.settle():
+        for incident in self._recorder.settle(self._shared.incidents.units):
             self._shared.incidents.save(incident)
         for finding in findings:
             if finding.alarm == NO_DATA:
