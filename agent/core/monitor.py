@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
 from agent.core.finding import Finding
+from agent.core.readings import usable_readings
 from agent.core.track import Track
 from agent.core.verdicts import Bench
 from fcwatch.features.timeline import Stretch
@@ -62,13 +63,7 @@ class Monitor:
             for (bench, rows), members in self._take().items():
                 size = min(max(1, _BATCH_CELLS // len(members[0][1].cells)), _BATCH_UNITS)
                 for start in range(0, len(members), size):
-                    batch = members[start : start + size]
-                    verdicts = bench.judge(
-                        [track.seat for track, _ in batch], [stretch for _, stretch in batch]
-                    )
-                    newest = verdicts.newest()
-                    for unit, (track, stretch) in enumerate(batch):
-                        findings += track.follow(verdicts, newest, unit, stretch)
+                    findings += _judge(bench, members[start : start + size])
                 self.windows += len(members) * rows // bench.network.card.profile.hop_rows
         return findings
 
@@ -83,3 +78,16 @@ class Monitor:
             if not track.timeline.due:
                 del self._due[track]
         return groups
+
+
+def _judge(bench: Bench, batch: list[tuple[Track, Stretch]]) -> list[Finding]:
+    tracks, stretches = zip(*batch, strict=True)
+    verdicts = bench.judge([track.seat for track in tracks], stretches)
+    findings: list[Finding] = []
+    for unit, (track, stretch) in enumerate(batch):
+        findings += track.follow(verdicts, unit, stretch)
+    readings = usable_readings(verdicts.blocks, (slice(None), -1))
+    newest = verdicts.newest() if any(track.alarmed for track in tracks) else None
+    for unit, track in enumerate(tracks):
+        track.remember(readings, newest, unit)
+    return findings

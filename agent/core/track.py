@@ -2,9 +2,12 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
+import numpy as np
+
 from agent.core.evidence import Moment
 from agent.core.finding import Finding
 from agent.core.holds import Conditions, resolve_holds
+from agent.core.readings import by_name
 from agent.core.verdicts import Bench, Verdicts
 from fcwatch.arrays import Floats
 from fcwatch.features.timeline import Stretch, Timeline
@@ -35,12 +38,12 @@ class Track:
         self.timeline = Timeline(model.profile)
         self.listener: Listener | None = None
         self.confidence = 0.0
-        self.time = 0.0
         self._conditions = Conditions(model.card, holds, active)
         self._due, self._urgent = due, urgent
         self._notice = self._conditions.notice()
         self._settled: tuple[int, int] | None = None
-        self._failed: set[int] = set()
+        self._failed: tuple[int, ...] = ()
+        self._readings = b""
         self._newest: tuple[Verdicts, tuple[int, int]] | None = None
 
     def add(self, row: Sequence[float]) -> None:
@@ -64,7 +67,7 @@ class Track:
 
     def signals(self) -> dict[str, float | None]:
         """The newest hop's readings."""
-        return Moment(self.bench.network, *self._newest).readings() if self._newest else {}
+        return by_name(self.model.profile, np.frombuffer(self._readings)) if self._readings else {}
 
     def present(self, alarm: str) -> Finding | None:
         """The condition as it is now, if it is active and the newest window still shows it."""
@@ -75,14 +78,25 @@ class Track:
         shown = code % 3 == 1 if alarm == LOW_WATER_TO_CARBON else verdicts.names[code // 9] == alarm
         return self._finding(alarm, verdicts, at) if shown else None
 
-    def follow(self, verdicts: Verdicts, newest: Verdicts, unit: int, stretch: Stretch) -> list[Finding]:
+    @property
+    def alarmed(self) -> bool:
+        return bool(self._conditions.active)
+
+    def remember(self, readings: Floats, newest: Verdicts | None, unit: int) -> None:
+        """Keep the last hop of a batch: its readings, and its verdicts if an alarm may need them."""
+        self._readings = readings[unit].tobytes()
+        self._newest = (newest, (unit, 0)) if newest and self.alarmed else None
+
+    def follow(self, verdicts: Verdicts, unit: int, stretch: Stretch) -> list[Finding]:
         """Apply the holds to this unit's row of a batch."""
         findings: list[Finding] = []
         conditions, names = self._conditions, verdicts.names
         codes, weights = verdicts.codes[unit].tolist(), verdicts.weights[unit].tolist()
         chances, diagnoses, advanced = verdicts.confidence[unit].tolist(), [], False
-        for block, hop in enumerate(zip(codes, weights, strict=True)):
-            code, weight = hop
+        hops = list(zip(codes, weights, strict=True))
+        uneventful = not self.listener and hops.count(self._settled or (-1, -1)) == len(hops)
+        for block in range(len(hops) - 1 if uneventful else 0, len(hops)):
+            code, weight = hop = hops[block]
             if hop != self._settled:
                 sensors = code // 3 % 3
                 changed, moved = conditions.advance(
@@ -90,7 +104,7 @@ class Track:
                 )
                 self._settled, advanced = None if moved or sensors == 1 else hop, True
                 if SENSOR_FAULT not in conditions.active:
-                    self._failed.clear()
+                    self._failed = ()
                 elif self._names_new_sensor(verdicts, (unit, block)) and SENSOR_FAULT not in changed:
                     changed.append(SENSOR_FAULT)
                 findings += [self._finding(alarm, verdicts, (unit, block)) for alarm in changed]
@@ -100,16 +114,16 @@ class Track:
             diagnoses.append(conditions.diagnosis)
         if advanced:
             self._notice = conditions.notice()
-        self._newest, self.time = (newest, (unit, 0)), newest.times.item(unit, 0)
         if self.listener:
             rows = self.model.profile.hop_rows
             self.listener(stretch.ordinals[rows - 1 :: rows], diagnoses, chances)
         return findings
 
     def _names_new_sensor(self, verdicts: Verdicts, at: tuple[int, int]) -> bool:
-        known = len(self._failed)
-        self._failed.update(verdicts.blocks.problems[at].nonzero()[0].tolist())
-        return len(self._failed) > known
+        failed = verdicts.blocks.problems[at].nonzero()[0].tolist()
+        new = tuple(sensor for sensor in failed if sensor not in self._failed)
+        self._failed += new
+        return bool(new)
 
     def _finding(self, alarm: str, verdicts: Verdicts, at: tuple[int, int]) -> Finding:
         moment, active = Moment(self.bench.network, verdicts, at), alarm in self._conditions.active
