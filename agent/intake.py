@@ -146,6 +146,7 @@ class Intake:
         """Send at QoS 0 with the next batch of acknowledgements: for what a later message supersedes."""
         if self._client and self.online:
             self._client.publish(topic, payload, retain=retain)
+            self._client.loop_write()  # into our buffer: in paho's queue it takes several times its size
 
     def wake(self) -> None:
         """Have a batch soon, even an empty one."""

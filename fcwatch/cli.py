@@ -8,6 +8,7 @@ from typing import Any
 
 import click
 
+from fcwatch.deferred import defer
 from fcwatch.errors import InputError, OperationError
 
 # command: (module that defines a click command of that name, extra that it needs, summary)
@@ -41,6 +42,8 @@ class _LazyCommands(click.Group):
         if cmd_name not in COMMANDS:
             return None
         module, extra, _ = COMMANDS[cmd_name]
+        if cmd_name == "run":
+            defer("urllib.request")  # 2 MiB with http and email, which paho needs only to find a proxy
         try:
             command: click.Command = getattr(importlib.import_module(module), cmd_name)
         except ModuleNotFoundError as error:
