@@ -42,7 +42,7 @@ def cpu(folder, repeats):
 
 
 def batches(folder, repeats):
-    """The slowest pace has no target: each message then comes alone, and pays for a whole step."""
+    """The slowest pace has no target: only three or four messages then share a step's fixed cost."""
     with _warm(lambda: Agent(folder), Peer) as contenders:
         for pace, rounds, rate in (
             ("100 a second", 2, 100),
@@ -73,22 +73,22 @@ def burst(folder, repeats):
         yield Figure(f"Lost of {repeats * BURST:,} in bursts", lost[agent], "messages", 0, note=note)
 
 
-def _alarm_delays(folder, seed):
-    """Each unit raises an alarm at a random moment of 10 s of streaming."""
+def _alarm_delays(folder, seed, size, rate, rounds):
+    """Each unit raises an alarm in a random one of its next `rounds` messages of `size` samples."""
     with Agent(folder, broker_config="") as agent:
         agent.units = [plants.Unit(number, faulty=True) for number in range(UNITS)]
-        leads = np.random.default_rng(seed).integers(5, 100, UNITS).tolist()
+        leads = np.random.default_rng(seed).integers(5, rounds * size - 5, UNITS).tolist()
         for unit, lead in zip(agent.units, leads, strict=True):
             agent.send([unit.message(plants.first_alarm(unit.number % plants.KINDS) - lead)])
         agent.received()
         firsts, mark = [unit.count for unit in agent.units], agent.rig.mark()
-        sent = agent.send(agent.messages(105), rate=RATE)
+        sent = agent.send(agent.messages(rounds, size), rate=rate)
         agent.received()
         delays = []
         for message in agent.rig.client.messages[mark:]:
             if "/alarms/" in message.topic:
                 number = int(message.json["unit"][1:])
-                turn = round(10 * (message.json["time"] - plants.START)) - firsts[number]
+                turn = (round(10 * (message.json["time"] - plants.START)) - firsts[number]) // size
                 delays.append(1000 * (message.arrived - sent[turn * UNITS + number]))
     if len(delays) < UNITS:
         raise RuntimeError(f"only {len(delays)} of {UNITS} units raised an alarm")
@@ -96,9 +96,13 @@ def _alarm_delays(folder, seed):
 
 
 def latency(folder, repeats):
-    delays = [delay for seed in range(repeats) for delay in _alarm_delays(folder, seed)]
-    note = f"median {statistics.median(delays):.0f} ms, worst {max(delays):.0f} ms of {len(delays)} alarms"
-    yield Figure("Deciding sample to alarm, p99", float(np.quantile(delays, 0.99)), "ms", 50, 25, note=note)
+    for size, rate, rounds in ((1, RATE, 105), (100, 100, 9), (100, RATE, 9)):
+        delays = [
+            delay for seed in range(repeats) for delay in _alarm_delays(folder, seed, size, rate, rounds)
+        ]
+        what = f"Deciding sample to alarm, p99, {rate:,} messages of {size} a second"
+        note = f"median {statistics.median(delays):.0f} ms, worst {max(delays):.0f} ms of {len(delays)}"
+        yield Figure(what, float(np.quantile(delays, 0.99)), "ms", 50, 25, note=note)
 
 
 def memory(folder, _repeats):
