@@ -14,7 +14,8 @@ from agent.unit import Shared, Unit
 from fcwatch.messages import Alarm, Source
 from fcwatch.profile import NO_DATA
 
-MAX_UNSTEPPED = 2_500  # samples; a longer step would hold up the intake, and take more memory
+WORTH_A_STEP = 2_000  # samples, beside which its fixed cost is small
+MAX_UNSTEPPED = 3_500  # samples; a longer step would hold up the intake, and take more memory
 # Each step has a fixed cost, so urgent ones are spaced: further apart while they find nothing.
 IDLE_STEP, FRUITFUL_STEP = 0.034, 0.012  # seconds
 SAVED_UP = 0.1  # seconds of that spacing that a calm spell earns
@@ -79,6 +80,11 @@ class Fleet:
         self.fed.add(unit)
         self._unstepped += samples
         if self._unstepped >= MAX_UNSTEPPED:
+            self.step()
+
+    def step_if_due(self, now: float) -> None:
+        """Hops that are not urgent wait for the tick."""
+        if self._unstepped >= WORTH_A_STEP or (self.shared.monitor.urgent and now >= self.next_step):
             self.step()
 
     def step(self) -> None:

@@ -123,8 +123,7 @@ class Service:
     async def _after_batch(self) -> Rest:
         self._router.flush()
         now, fleet, monitor = time.monotonic(), self._fleet, self._shared.monitor
-        if monitor.urgent and now >= fleet.next_step:  # other hops wait for the tick
-            fleet.step()
+        fleet.step_if_due(now)
         if self._follow_up:
             self._follow_up.cancel()
         if monitor.urgent or self._router.has_waiting:
