@@ -5,6 +5,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Container, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from itertools import islice
 from typing import NamedTuple, NoReturn
 
@@ -18,6 +19,7 @@ from fcwatch.topics import Topics
 
 BATCH, FLIGHTS = 40, 4  # publications sent together, and such batches awaiting acknowledgement
 FULL = 5_000  # beyond this, whatever feeds the outbox waits
+RIGHT_OF_WAY = 0.003  # seconds
 DISK_PATIENCE = 5.0  # seconds that an alarm waits for a disk that hangs
 RETRY = 5.0  # seconds between tries of a disk that fails
 
@@ -112,6 +114,13 @@ class Outbox:
         retry = self._journal.problem and time.monotonic() - self._written_at > RETRY
         if retry or self._marked != self._delivered:
             self._to_commit.set()
+
+    async def give_way(self) -> None:
+        """Let new changes out first: they take several turns of the loop, and a busy intake's are long."""
+        if self._fresh:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(RIGHT_OF_WAY):
+                    await self.shorter_than(1)
 
     async def shorter_than(self, length: int) -> None:
         while len(self) >= length:

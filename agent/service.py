@@ -129,6 +129,7 @@ class Service:
         if monitor.urgent or self._router.has_waiting:
             wait = fleet.next_step - now if monitor.urgent else FOLLOW_UP
             self._follow_up = asyncio.get_running_loop().call_later(wait, self._intake.wake)
+        await self._outbox.give_way()
         await self._outbox.shorter_than(FULL)
         return Rest(fleet.next_step, monitor.urgent)
 

@@ -100,7 +100,7 @@ def latency(folder, repeats):
         delays = [
             delay for seed in range(repeats) for delay in _alarm_delays(folder, seed, size, rate, rounds)
         ]
-        what = f"Deciding sample to alarm, p99, {rate:,} messages of {size} a second"
+        what = f"Deciding sample to alarm, p99, {rate:,} messages a second, {size} in each"
         note = f"median {statistics.median(delays):.0f} ms, worst {max(delays):.0f} ms of {len(delays)}"
         yield Figure(what, float(np.quantile(delays, 0.99)), "ms", 50, 25, note=note)
 
