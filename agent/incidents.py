@@ -6,7 +6,6 @@ import io
 import random
 import re
 import struct
-import zlib
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 from pathlib import Path
@@ -15,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from agent.compression import compressed, expanded
 from fcwatch.arrays import Floats
 from fcwatch.errors import InputError
 from fcwatch.files import replacing
@@ -25,8 +25,7 @@ FOLDER_NAME = "incidents"
 MIN_BEFORE, MAX_BEFORE = 400, 6_000  # samples kept ahead of a raise
 MAX_WAITING = 500  # incidents in memory beyond one for each unit, should the disk fall behind
 _PAGE = 50  # samples
-_CROWD = 200  # units; so many save a third of these pages' memory, for about 1 µs of CPU a sample
-_RAW_DEFLATE = -12  # zlib's wbits: no header, and a window of 4 kB
+_CROWD = 200  # units; so many compress their pages, which nearly halves them for 0.5 µs of CPU a sample
 
 
 class Incident(NamedTuple):
@@ -63,19 +62,9 @@ def _packing(signals: tuple[str, ...]) -> tuple[tuple[str, ...], np.dtype[np.voi
     return ("time (s)", *signals), layout, struct.Struct(f"<d{len(signals)}f").pack
 
 
-def _compressed(page: bytes) -> bytes:
-    """Shorter than the page, or the page itself. The samples' bytes go place by place, as those are alike."""
-    places = np.frombuffer(page, np.uint8).reshape(_PAGE, -1).T.tobytes()
-    return min(page, zlib.compress(places, 1, _RAW_DEFLATE), key=len)
-
-
 def _samples(pages: list[bytes], tail: bytes, layout: np.dtype[np.void]) -> NDArray[np.void]:
-    def restored(page: bytes) -> bytes:
-        if len(page) == _PAGE * layout.itemsize:
-            return page
-        return np.frombuffer(zlib.decompress(page, _RAW_DEFLATE), np.uint8).reshape(-1, _PAGE).T.tobytes()
-
-    return np.frombuffer(b"".join([*map(restored, pages), tail]), layout)
+    whole = (expanded(page, _PAGE, layout.itemsize) for page in pages)
+    return np.frombuffer(b"".join([*whole, tail]), layout)
 
 
 class Recorder:
@@ -115,7 +104,7 @@ class Recorder:
         if len(new) >= size:
             whole = len(new) // size * size
             pages = [bytes(new[start : start + size]) for start in range(0, whole, size)]
-            self._pages += map(_compressed, pages) if units >= _CROWD else pages
+            self._pages += [compressed(page, _PAGE) for page in pages] if units >= _CROWD else pages
             self._new = new[whole:]
         if not self._filling:
             return []

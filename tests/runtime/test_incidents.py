@@ -5,7 +5,10 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
+from agent.compression import compressed, expanded
 from agent.incidents import FOLDER_NAME, MAX_WAITING, IncidentFolder, Recorder
 from fcwatch.profile_file import load_profile
 
@@ -66,3 +69,10 @@ def test_a_fleet_that_alarms_together_loses_no_log(tmp_path):
     recorder.extend(_stream(1))
     incidents = [recorder.capture(_raise(1.7e9, number)) for number in range(units)]
     assert len(_written(tmp_path, incidents, units)) == units
+
+
+@settings(derandomize=True, max_examples=100, deadline=None, database=None)
+@given(st.lists(st.binary(min_size=16, max_size=16), min_size=1, max_size=4), st.integers(1, 30))
+def test_any_page_comes_back_bit_for_bit(samples, repeats):
+    page, rows = b"".join(samples) * repeats, len(samples) * repeats
+    assert expanded(compressed(page, rows), rows, 16) == page
