@@ -15,7 +15,7 @@ from fcwatch.messages import Alarm, Source
 from fcwatch.profile import NO_DATA
 
 WORTH_A_STEP = 2_000  # samples, beside which its fixed cost is small
-MAX_UNSTEPPED = 3_500  # samples; a longer step would hold up the intake, and take more memory
+MAX_UNSTEPPED = 3_200  # samples; a longer step would hold up the intake, and take more memory
 # Each step has a fixed cost, so urgent ones are spaced: further apart while they find nothing.
 IDLE_STEP, FRUITFUL_STEP = 0.034, 0.012  # seconds
 SAVED_UP = 0.1  # seconds of that spacing that a calm spell earns

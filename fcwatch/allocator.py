@@ -4,7 +4,7 @@ import ctypes
 import platform
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8  # from malloc.h
-_LARGEST_TEMPORARY = 2 * 2**20  # bytes; anything larger is still returned as soon as it is freed
+_LARGEST_TEMPORARY = 4 * 2**20  # bytes; anything larger is still returned as soon as it is freed
 
 
 def reuse_freed_memory() -> None:
