@@ -21,6 +21,7 @@ from typing import Any, NamedTuple, NoReturn
 import paho.mqtt.client as paho
 from aiomqtt import MqttError
 from aiomqtt.exceptions import MqttConnectError
+from paho.mqtt.enums import MQTTErrorCode
 
 from agent.subscribing import refused_subscription
 from fcwatch.broker import KEEPALIVE, Broker
@@ -167,9 +168,8 @@ class Intake:
         client = broker.paho_client(f"fcwatch-{self._agent}-telemetry")
         buffers = _Buffers(client)
         client.on_connect, client.on_subscribe = self._on_connect, self._on_subscribe
-        client.on_message = self._on_message
-        # Past paho's search for callbacks by topic, which finds none and is a fifth of its work on a message.
-        vars(client).update(_handle_on_message=partial(self._on_message, client, None))
+        client.on_message = lambda _, __, got: self._keep(got._topic, bytes(got.payload), got.retain)
+        vars(client).update(_handle_publish=partial(self._on_publish, client))
         self._probe_topic, self._refusal = broker.topics.probe(self._agent), None
         try:
             await asyncio.to_thread(client.reconnect)
@@ -271,14 +271,28 @@ class Intake:
             self.online = True
             self._subscribed()
 
-    def _on_message(self, _client: Any, _userdata: Any, message: paho.MQTTMessage) -> None:
+    def _on_publish(self, client: paho.Client) -> MQTTErrorCode:
+        """Stands in for paho's handler, which copies a payload three times and costs as much as decoding it.
+
+        The packet is the topic's length, the topic, an id at QoS 1, and the payload (MQTT 3.1.1, 3.3).
+        """
+        flags, packet = client._in_packet["command"], client._in_packet["packet"]
+        qos, end = flags >> 1 & 3, 2 + int.from_bytes(packet[:2])
+        if qos > 1 or end + 2 * qos > len(packet):  # more than we subscribed with, or cut short
+            return paho.Client._handle_publish(client)
+        self._keep(packet[2:end], bytes(memoryview(packet)[end + 2 * qos :]), bool(flags & 1))
+        if not qos:
+            return MQTTErrorCode.MQTT_ERR_SUCCESS
+        self._unpaused += 1
+        return client._send_puback(int.from_bytes(packet[end : end + 2]))
+
+    def _keep(self, topic: bytes | bytearray, payload: bytes, retained: bool) -> None:
         try:
-            topic = message.topic
+            name = topic.decode()
         except UnicodeDecodeError:  # only a broker that breaks the standard passes such a topic on
-            topic = ""
-        self._unpaused += message.qos
-        self._backlog_bytes += len(topic) + len(message.payload) + OVERHEAD
-        self._backlog.append((topic, bytes(message.payload), message.retain))
+            name = ""
+        self._backlog_bytes += len(name) + len(payload) + OVERHEAD
+        self._backlog.append((name, payload, retained))
 
     def _on_probe(self, payload: bytes) -> None:
         with suppress(ValueError):
