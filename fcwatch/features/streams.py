@@ -36,7 +36,7 @@ def low_pass(values: Floats, decay: Floats | float, state: Floats) -> Floats:
 def _powers(decays: bytes) -> tuple[Floats, Floats]:
     """(1 - decay) / decay^t and decay^t, as [t, column], for as many steps as floats can span."""
     decay = np.maximum(np.frombuffer(decays), 1e-20)
-    steps = int(_WIDEST / max(-np.log(decay.min()), _WIDEST / _LONGEST))
+    steps = int(_WIDEST / max(-np.log(decay.min(initial=1.0)), _WIDEST / _LONGEST))
     powers: Floats = decay ** np.arange(steps, dtype=np.float64)[:, None]
     return (1 - decay) / powers, powers
 
