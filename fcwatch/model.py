@@ -49,6 +49,12 @@ class Card(msgspec.Struct, frozen=True, kw_only=True):
     """Thresholds and holds chosen on validation data. The profile's own, then a config's, outrank them."""
     strictness: dict[str, float] = {}
     """For a class that needs less room than the others, its share of the `anomaly` threshold."""
+    least_strength: float = 0.0
+    """Where faults have signatures, the z-score below which a window counts toward none of their alarms."""
+    change_limit: float | None = None
+    """The change from the reference beyond which a plant that seems healthy is an `anomaly`."""
+    lingering: float | None = None
+    """The share of the `anomaly` threshold that a well plant never stays above for minutes on end."""
     release: float = 1.0
     """The share of its threshold below which the novelty must fall for `anomaly` to clear."""
     unit_precision: Matrix | None = None

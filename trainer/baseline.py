@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from fcwatch.arrays import Floats
 from fcwatch.errors import InputError
+from fcwatch.features.algebra import ridge
 from fcwatch.features.baseline import Baseline
 from fcwatch.features.extractor import Extractor
 from fcwatch.features.recipe import BaselineFit, Recipe
@@ -75,8 +76,7 @@ def fit_baseline(profile: Profile, recipe: Recipe, parts: list[Passage], *, logg
 
 
 def _ridge(design: Floats, wanted: Floats, alike: float) -> Floats:
-    penalty = np.diag([0.0] + [1e-2 * alike] * (design.shape[1] - 1))
-    return np.asarray(np.linalg.solve(design.T @ design + penalty, design.T @ wanted), float)
+    return ridge(design.T @ design, design.T @ wanted, 1e-2 * alike, free_offset=True)
 
 
 def choose_calibration_ridge(profile: Profile, recipe: Recipe, course: Course, cases: list[Case]) -> Recipe:
@@ -90,5 +90,5 @@ def choose_calibration_ridge(profile: Profile, recipe: Recipe, course: Course, c
             means.append(rows[:whole].reshape(-1, _SCATTER_BLOCKS, rows.shape[1]).mean(axis=1))
         return float(np.linalg.slogdet(np.cov(np.concatenate(means).T))[1])
 
-    baselines = (replace(recipe.baseline, calibration_ridge=ridge) for ridge in _RIDGES)
+    baselines = (replace(recipe.baseline, calibration_ridge=firmness) for firmness in _RIDGES)
     return min((replace(recipe, baseline=baseline) for baseline in baselines), key=scatter)

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from fcwatch.arrays import Flags, Floats, Labels
 
 
@@ -19,16 +21,25 @@ class Case:
     """Rows whose label is true but does not show yet, and so teaches nothing."""
 
 
+def labels_in(case: Case) -> set[str]:
+    changed = np.append(True, case.labels[1:] != case.labels[:-1])
+    return set(case.labels[changed].tolist()) - {""}
+
+
 @dataclass(frozen=True)
 class Studies:
-    """Experiments on the nominal unit, which take a simulator: one cause at a time, with little noise."""
+    """Experiments that take a simulator. Each repeats the first `healthy` runs with one thing changed, so
+    that their difference shows that cause alone, free of noise and of the baseline's own error."""
 
     healthy: list[Case]
-    drifting: list[Case]
-    faulty: list[list[Case]]
-    """For each fault, runs that have it throughout, at one size."""
+    """Of the nominal unit, with little noise."""
     noisy: list[Case]
-    """Healthy, with the usual noise."""
+    """With the usual noise."""
+    drifting: list[Case]
+    faulty: dict[str, list[Case]]
+    """For each fault, runs that have it throughout, at one size."""
+    units: list[list[Case]]
+    """For each of many other units, its runs."""
 
 
 @dataclass(frozen=True)

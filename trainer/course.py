@@ -8,6 +8,7 @@ import numpy as np
 from fcwatch.arrays import Flags, Floats, Ints, Labels
 from fcwatch.features.extractor import Blocks, Extractor
 from fcwatch.features.learning import fit_correction
+from fcwatch.features.pieces import all_blocks
 from fcwatch.features.recipe import Calibration, Memory
 from fcwatch.features.sensors import NEVER
 from fcwatch.features.streams import since
@@ -52,6 +53,10 @@ class Course:
             self._passages[case] = list(self._cut(case))
         return self._passages[case]
 
+    def forget(self, cases: Iterable[Case]) -> None:
+        for case in cases:
+            del self._passages[case]
+
     def calibration(self, extractor: Extractor, run: Case) -> tuple[Calibration, Floats]:
         """A healthy run's calibration, and its mean residuals before it."""
         correction, offset = fit_correction(extractor, [part.blocks for part in self.passages(run)])
@@ -70,9 +75,14 @@ class Course:
     def _cut(self, case: Case) -> Iterator[Passage]:
         profile = self._draft.profile
         for readings, samples in on_grid(profile, case.times, case.values):
-            blocks = self._draft.blocks(readings[None], self._draft.new_memory())
+            blocks = all_blocks(self._draft, readings, self._draft.new_memory())
+            if (
+                self._draft.recipe.kind != "raw"
+            ):  # hours of blocks are kept, so drop what training never reads
+                blocks.latest = blocks.readings
+            blocks.problems = blocks.problems[..., :0].copy()
             ends = samples[profile.hop_rows - 1 :: profile.hop_rows]
-            labels = case.labels[ends]
+            labels = case.labels[ends].astype(str)
             age = since(np.append(False, labels[1:] != labels[:-1])[None], np.array([NEVER]))[0]
             certain = (labels != "") & (True if case.faint is None else ~case.faint[ends])
             yield Passage(blocks, labels, certain, certain & (age >= profile.window_hops - 1), age)

@@ -11,9 +11,9 @@ from fcwatch.errors import InputError
 from fcwatch.model import CARD_KEY, Model, parse_model, with_metadata
 from fcwatch.profile import HEALTHY, Method, Profile
 from fcwatch.profile_file import MAX_CLASSES
-from trainer.cases import Case, Split
+from trainer.cases import Case, Split, labels_in
 from trainer.grafting import grafts
-from trainer.labelled import labels_in, unlabelled
+from trainer.labelled import unlabelled
 from trainer.splitting import classes_in, split_healthy, split_runs, taught
 from trainer.training import Trained, train_model
 

@@ -46,11 +46,6 @@ def read_cases(
         yield Case(harmless(str(path)), whole.times, whole.values, named)
 
 
-def labels_in(case: Case) -> set[str]:
-    changed = np.append(True, case.labels[1:] != case.labels[:-1])
-    return set(case.labels[changed].tolist()) - {""}
-
-
 def unlabelled(case: Case, profile: Profile) -> InputError:
     return InputError(
         f"{case.name}: no labels: it has no filled column {profile.log.label!r}; "

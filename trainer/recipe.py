@@ -15,8 +15,11 @@ from trainer.cases import Case, Split
 from trainer.course import Course
 from trainer.healthy_only import allowances, widened
 from trainer.signatures import fit_signatures
+from trainer.spotlight import fit_spotlight
+from trainer.variety import fit_variety
 
 _LEAST_WINDOWS = 10
+_MOST_BLOCKS = 400_000  # enough for a covariance
 _MOST_STRETCHES = 200  # enough to learn how sensors behave
 
 
@@ -25,26 +28,31 @@ def fit_recipe(profile: Profile, draft: Recipe, course: Course, split: Split) ->
     nominal = studies.healthy if studies else [case for case in cases if case.healthy_run is None]
     parts = [part for case in nominal for part in course.passages(case)]
     recipe = replace(draft, baseline=fit_baseline(profile, draft, parts, logged=nominal == cases))
-    if calibrated := [case for case in cases if case.healthy_run]:
+    if studies:
+        variety = fit_variety(Extractor(profile, recipe), course, studies)
+        recipe = replace(recipe, baseline=replace(recipe.baseline, calibrated_terms=1, variety=variety))
+    elif calibrated := [case for case in cases if case.healthy_run]:
         recipe = choose_calibration_ridge(profile, recipe, course, calibrated[::3])
 
     extractor = Extractor(profile, recipe)
     single, well, windowed = [], [], []
+    step = 1 + sum(len(case.times) for case in cases) // (profile.hop_rows * _MOST_BLOCKS)
     for _, part, memory in course.walk(extractor, cases):
         residuals = extractor.residuals(part.blocks, memory)[2]
         means, coverage = extractor.windows.means(
             *extractor.windows.sums(residuals, part.blocks.weights, memory)
         )
-        single.append(residuals[0, part.sound & np.isin(part.labels, profile.states)])
-        well.append(residuals[0, part.healthy])
+        single.append(residuals[0, part.sound & np.isin(part.labels, profile.states)][::step].copy())
+        if kind == "healthy-only":
+            well.append(residuals[0, part.healthy])
         # A sudden fault must stand out in any state; the longest window is for faint ones in a healthy plant.
         normal = np.tile(np.isin(part.labels, profile.states)[:, None], extractor.windows.count)
         if profile.long_windows:
             normal[:, 1] = part.labels == HEALTHY
         full = (coverage[0] > 0.6) & normal & (part.clear & (part.age >= extractor.windows.history))[:, None]
-        windowed.append(np.where(full[..., None], means[0], np.nan))
+        windowed.append(np.where(full[::step, :, None], means[0, ::step], np.nan))
     windows = [rows[~np.isnan(rows[:, 0])] for rows in np.concatenate(windowed).swapaxes(0, 1)]
-    if min(map(len, windows)) < _LEAST_WINDOWS * profile.window_hops:
+    if step * min(map(len, windows)) < _LEAST_WINDOWS * profile.window_hops:
         needed = (extractor.windows.history + _LEAST_WINDOWS * profile.window_hops) * profile.hop_seconds
         raise InputError(
             f"{cases[0].name}: too little healthy running data to train on; give about {4 * needed:g} s "
@@ -63,19 +71,25 @@ def fit_recipe(profile: Profile, draft: Recipe, course: Course, split: Split) ->
         whitening = [_whiten(rows, spread) for rows, spread in zip(windows, spreads, strict=True)]
         residuals = np.concatenate(single)
         covariance = residuals.T @ residuals / len(residuals) + np.diag(floor**2)
-    return replace(
+    signatures = None
+    if studies and studies.faulty and kind == "residual" and profile.reference and profile.long_windows:
+        signatures, whitening[-1] = fit_signatures(extractor, course, studies)
+    recipe = replace(
         recipe,
         baseline=replace(recipe.baseline, covariance=covariance.tolist()),
         whitening=[matrix.tolist() for matrix in whitening],
-        signatures=fit_signatures(extractor, course, studies) if studies and kind == "residual" else None,
+        signatures=signatures,
     )
+    if studies and kind == "residual":  # a few logged faults would give too narrow a view of their kind
+        recipe = replace(recipe, spotlight=fit_spotlight(Extractor(profile, recipe), course, cases))
+    return recipe
 
 
 def draft_recipe(profile: Profile, cases: list[Case], kind: Kind) -> Recipe:
     """Sensor limits and input ranges, with a baseline of zero."""
     stretches = [
         stretch
-        for case in cases
+        for case in cases[:: 1 + len(cases) // _MOST_STRETCHES]
         for stretch in running_stretches(profile, case.values, np.isin(case.labels, profile.states))
     ]
     if not stretches:
@@ -94,7 +108,11 @@ def draft_recipe(profile: Profile, cases: list[Case], kind: Kind) -> Recipe:
     baseline = BaselineFit(low.tolist(), high.tolist(), [(0, 0, 0)], [[0.0] * outputs], 1, identity)
     whitening = [identity] * Windows(profile).count
     limits = sensor_limits(profile, stretches)
-    return Recipe(kind, widened(limits) if kind == "healthy-only" else limits, baseline, whitening)
+    # States differ in where the load has been, such as a start-up that has only just reached it.
+    slowest = (1 + int(np.argmax(profile.lags))) * len(low) if profile.lags else 0
+    context = list(range(slowest, slowest + len(low))) if slowest and len(profile.states) > 1 else []
+    limits = widened(limits) if kind == "healthy-only" else limits
+    return Recipe(kind, limits, baseline, whitening, context=context)
 
 
 def _whiten(rows: Floats, spread: Floats) -> Floats:

@@ -46,7 +46,8 @@ def simulated_runs(plant: str, profile: Profile, source: str, seed: int) -> Spli
     studies = split.studies and Studies(
         healthy=each(split.studies.healthy),
         drifting=each(split.studies.drifting),
-        faulty=list(map(each, split.studies.faulty)),
+        faulty={fault: each(cases) for fault, cases in split.studies.faulty.items()},
         noisy=each(split.studies.noisy),
+        units=list(map(each, split.studies.units)),
     )
     return Split(each(split.training), each(split.validation), each(split.test), studies)

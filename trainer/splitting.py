@@ -14,8 +14,7 @@ from fcwatch.arrays import Flags, Ints
 from fcwatch.features.windows import Windows
 from fcwatch.profile import HEALTHY, Profile
 from fcwatch.profile_file import RESERVED_CLASSES
-from trainer.cases import Case, Split
-from trainer.labelled import labels_in
+from trainer.cases import Case, Split, labels_in
 
 _TRAINING, _VALIDATION, _TEST, _GAP = range(4)
 _FEWEST_RUNS = 4  # of a class: two to learn from, and one for each part that is held out

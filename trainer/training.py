@@ -7,14 +7,15 @@ import msgspec
 import numpy as np
 from msgspec.structs import replace
 
-from fcwatch.arrays import Floats, Labels
-from fcwatch.errors import InputError
+from agent.core.opinion import form_opinion
 from fcwatch.features.extractor import Extractor
+from fcwatch.features.pieces import all_features
+from fcwatch.features.recipe import Recipe
 from fcwatch.inference import open_session
 from fcwatch.model import CARD_KEY, Card, Model, Network, Probes, parse_model, with_metadata
 from fcwatch.profile import ANOMALY, HEALTHY, SHUT_DOWN, STOPPED, Method, Profile
 from fcwatch.progress import progress_bar
-from trainer.cases import Case, Split
+from trainer.cases import Case, Split, labels_in
 from trainer.course import Course
 from trainer.evaluation import Scorer, Scores
 from trainer.healthy_only import RELEASE, anomaly_settings, healthy_only_graph
@@ -22,15 +23,10 @@ from trainer.methods import Details, fit_method
 from trainer.methods.export import export
 from trainer.novelty import add_novelty, fit_envelopes
 from trainer.recipe import draft_recipe, fit_recipe
+from trainer.teaching import choose_lessons
 from trainer.tuning import Judged, rule_settings, tune
 
-_MOST_ROWS = 6000  # of a fault; a state gets three times as many, as false alarms hide in its tails
-_ONSET_WEIGHT = 4  # how much likelier a row soon after an onset or a gap is to be taken
-_NEAR_MISS_WEIGHT = 30  # and a healthy row that looks faulty
-_VISIBLE = 4.0  # standard deviations
 _PROBES = 8
-_SCORED_AT_ONCE = 512  # windows; the kernel takes a number for each of them and each support vector
-_SUPPORT_VECTORS = 2500
 
 
 @dataclass(frozen=True)
@@ -51,14 +47,15 @@ def train_model(
     raw: bool = False,
     seed: int = 0,
 ) -> Trained:
-    named = {str(label) for case in split.training for label in _labels_of(case)} - {"", STOPPED}
+    named = {label for case in split.training for label in labels_in(case)} - {STOPPED}
     kind: Any = "healthy-only" if named == {HEALTHY} else "raw" if raw else "residual"
     with progress_bar("Training", 5, "steps") as bar:
         draft = draft_recipe(profile, split.training, kind)
         course = Course(Extractor(profile, draft))
         recipe = fit_recipe(profile, draft, course, split)
         extractor = Extractor(profile, recipe)
-        rows, labels, groups = _teaching_rows(extractor, course, split.training, seed)
+        lessons = choose_lessons(extractor, course, split.training, seed)
+        rows, labels, groups = lessons.rows, lessons.labels, lessons.runs
         bar.update()
         taught = labels != ""
         details = None
@@ -72,8 +69,7 @@ def train_model(
                 labels[taught],
                 groups[taught] if len(split.training) > 2 else None,
                 seed=seed,
-                scale="per-column" if raw else "common",
-                support_budget=_SUPPORT_VECTORS,
+                **_fit_settings(recipe),
             )
             details, classes = fitted.details, tuple(map(str, fitted.pipeline.classes_))
             graph = export(fitted.pipeline, rows[:, extractor.classified])
@@ -114,43 +110,15 @@ def train_model(
         return Trained(content, parse_model(content, "the new model"), scores, details)
 
 
-def _labels_of(case: Case) -> Labels:
-    return np.compress(np.append(True, case.labels[1:] != case.labels[:-1]), case.labels)
-
-
-def _teaching_rows(
-    extractor: Extractor, course: Course, cases: list[Case], seed: int
-) -> tuple[Floats, Labels, Floats]:
-    """A bounded sample of each class's windows: the features, the label (empty if faint), and the run."""
-    parts = []
-    for case, part, memory in course.walk(extractor, cases):
-        features = extractor.features(part.blocks, memory)
-        early = (part.age < 4 * extractor.profile.window_hops) | (part.blocks.trust[0] < 0.4)
-        shows, telling = part.clear, np.where(early, _ONSET_WEIGHT, 1)
-        if features.strength is not None:  # a fault that is lost in the noise would blur the border
-            healthy, strength = part.labels == HEALTHY, features.strength[0]
-            shows = np.where(healthy, shows, part.certain & (strength > _VISIBLE))
-            telling[healthy & (strength > _VISIBLE - 0.5) & (part.age > extractor.windows.history)] = (
-                _NEAR_MISS_WEIGHT
-            )
-        good = features.ready[0] & (shows | ~part.certain) & ~np.isin(part.labels, ["", STOPPED])
-        named = np.where(part.certain, part.labels, "")
-        parts.append(
-            (features.rows[0, good], named[good], np.full(good.sum(), cases.index(case)), telling[good])
-        )
-    rows, labels, runs, weights = (np.concatenate(column) for column in zip(*parts, strict=True))
-    missing = {str(label) for case in cases for label in _labels_of(case)} - {"", STOPPED, *labels}
-    if missing:
-        raise InputError(
-            f"no whole window of a running plant is labelled {', '.join(sorted(missing))}; "
-            "label a longer stretch, or shorten the profile's window"
-        )
-    priority = np.random.default_rng(seed).exponential(size=len(rows)) / weights
-    keep = np.zeros(len(rows), dtype=np.bool_)
-    for name in np.unique(labels):
-        own = np.flatnonzero(labels == name)
-        keep[own[priority[own].argsort()[: _MOST_ROWS * (3 if name == HEALTHY else 1)]]] = True
-    return rows[keep], labels[keep], runs[keep]
+def _fit_settings(recipe: Recipe) -> dict[str, Any]:
+    if recipe.signatures:
+        # Their scores set the border with healthy, and the SVM need only name the fault. A narrow kernel
+        # would do as well in cross-validation, but be slow to grow sure between two faults that look alike.
+        return {"support_budget": 900, "largest_gamma": 0.3}
+    if recipe.spotlight:
+        # Its features hold most of the variance, but without a key sensor a fault shows only in the rest.
+        return {"support_budget": 3200, "variance_cut": 0.999}
+    return {"support_budget": 2500, "scale": "per-column" if recipe.kind == "raw" else "common"}
 
 
 def _with_settings(network: Network, course: Course, cases: list[Case]) -> Card:
@@ -159,26 +127,22 @@ def _with_settings(network: Network, course: Course, cases: list[Case]) -> Card:
         return replace(
             card, settings={ANOMALY: anomaly_settings(profile)} | rule_settings(profile), release=RELEASE
         )
-    stretches = []
+    is_state, stretches = np.isin(card.classes, profile.states), []
     for _, part, memory in course.walk(network.extractor, cases):
-        features = network.extractor.features(part.blocks, memory)
-        ready = features.ready[0]
-        pieces = np.array_split(np.nan_to_num(features.rows[0]), 1 + len(ready) // _SCORED_AT_ONCE)
-        probabilities, novelty = map(np.concatenate, zip(*map(network.score, pieces), strict=True))
-        index, best = np.arange(len(ready)), probabilities.argmax(axis=1)
-        known = np.isin(part.labels, card.classes)
-        stretches.append(
-            Judged(
-                labels=part.labels,
-                teaching=ready & part.certain & known,
-                quiet=np.isin(part.labels, profile.states),
-                best=np.where(ready, np.array(card.classes)[best], ""),
-                chance=probabilities[index, best],
-                novelty=novelty[index, best],
+        features = all_features(network.extractor, part.blocks, memory)
+        ready, opinion = features.ready[0], form_opinion(network, part.blocks, features, is_state)
+        if ready.any():
+            labels = part.labels[ready]
+            stretches.append(
+                Judged(
+                    labels=labels,
+                    teaching=part.certain[ready] & np.isin(labels, card.classes),
+                    quiet=np.isin(labels, profile.states),
+                    best=np.array(card.classes)[opinion.best],
+                    opinion=opinion,
+                )
             )
-        )
-    settings, strictness = tune(profile, card.classes, stretches)
-    return replace(card, settings=settings, strictness=strictness)
+    return tune(card, stretches)
 
 
 def _score(network: Network, course: Course, cases: list[Case]) -> Scores | None:

@@ -1,12 +1,19 @@
 """Chooses each alarm's threshold and hold on validation runs: the fastest that stays quiet, with a margin."""
 
 from bisect import bisect_left
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
+from msgspec.structs import replace
 
+from agent.core.caution import may_shut_down
 from agent.core.holds import SURE, conviction
+from agent.core.opinion import Opinion
+from agent.core.verdicts import LINGERING
 from fcwatch.arrays import Flags, Floats, Ints, Labels
+from fcwatch.features.windows import Windows
+from fcwatch.model import Card
 from fcwatch.profile import (
     ANOMALY,
     HEALTHY,
@@ -17,25 +24,35 @@ from fcwatch.profile import (
     AlarmSettings,
     Profile,
 )
+from trainer.extremes import rare_level
 
 _PROBABILITIES = (0.5, 0.7, 0.8, 0.9, 0.95, 0.98, 0.99)
+_GRAVE = 0.7  # the least of them for a shutdown
 _NOVELTIES = 1.05 ** np.arange(3, 80)
+# The false alarms a day that each limit aims for. Half of a PEMFC's validation is under drift, and some at
+# loads far from the usual, so an ordinary plant has fewer.
+_FALSE_FAULTS, _FALSE_CHANGES, _FALSE_LINGERING = 2.0, 0.3, 0.05
+_LEAST_HOLD = 2  # hops
+_HEALTHY_MARGIN = 1.2  # validation has few of the moments that strain it, such as the end of a start-up
 _HOLD_MARGIN = 1.5  # times the longest false run in validation, after excusing one for each whole day of it
 
 
 @dataclass(frozen=True)
 class Judged:
-    """A validation stretch as the graph sees it. Arrays are [block]."""
+    """The ready windows of a validation stretch, as the graph sees them. Arrays are [window]."""
 
     labels: Labels
     teaching: Flags
-    """The label is certain, and the window is ready."""
+    """The label is certain."""
     quiet: Flags
     """The label is a state, not a fault."""
     best: Labels
-    """The likeliest class; empty where the window is not ready."""
-    chance: Floats
-    novelty: Floats
+    opinion: Opinion
+
+    @property
+    def untroubled(self) -> Flags:
+        """Certainly well, with no fault before it whose echo could still be in the windows."""
+        return np.asarray(np.logical_and.accumulate(self.quiet) & self.teaching)
 
 
 def _count(weights: Ints) -> Floats:
@@ -60,74 +77,101 @@ def rule_settings(profile: Profile) -> dict[str, AlarmSettings]:
     return settings
 
 
-def tune(
-    profile: Profile, classes: tuple[str, ...], stretches: list[Judged]
-) -> tuple[dict[str, AlarmSettings], dict[str, float]]:
-    """Each alarm's settings, and the share of the `anomaly` threshold that holds for a healthy plant."""
+def tune(card: Card, stretches: list[Judged]) -> Card:
+    """The card with its thresholds and holds."""
+    profile = card.profile
     hop, window = profile.hop_seconds, profile.window_hops
     patience = 4 * window
-    days = min(
-        sum((part.quiet & part.teaching).sum() for part in stretches) * hop // 86_400, len(stretches) // 100
-    )
-
-    def strangest(limit: float, names: tuple[str, ...]) -> float:
-        """The longest run of novel hops, but for the rare fault that lies at the edge of its class."""
-        novel = [
-            SURE * ((part.novelty > limit) & part.teaching & np.isin(part.best, names)) for part in stretches
-        ]
-        before_faults = (np.logical_and.accumulate(part.quiet | ~part.teaching) for part in stretches)
-        quiet = sorted(
-            _count(weights * well).max() for weights, well in zip(novel, before_faults, strict=True)
-        )
-        if names == (HEALTHY,):
-            return float(quiet[-1 - int(days)])
-        return float(
-            max(quiet[-1 - int(days)], np.quantile([_count(weights).max() for weights in novel], 0.98))
-        )
-
-    def least_limit(names: tuple[str, ...]) -> float:
-        index = bisect_left(_NOVELTIES, True, key=lambda limit: strangest(limit, names) <= patience / 2)
-        return float(_NOVELTIES[min(index, len(_NOVELTIES) - 1)])
+    days = sum(part.untroubled.sum() for part in stretches) * hop / 86_400
+    excused = min(int(days), len(stretches) // 100)
 
     # Faults and start-ups range widely. Healthy gets its own limit, or an untrained fault would pass for it.
-    novelty, healthy = least_limit(classes), least_limit((HEALTHY,))
+    novelty = _novelty_limit([p.teaching for p in stretches], patience // 2, excused, stretches)
+    settled = [p.untroubled & p.opinion.trusted & (p.best == HEALTHY) for p in stretches]
+    healthy = min(_HEALTHY_MARGIN * _novelty_limit(settled, patience // 2, excused, stretches), novelty)
     settings = {
         ANOMALY: AlarmSettings(raise_after=patience * hop, clear_after=5 * window * hop, threshold=novelty)
     }
-    for fault in classes:
-        if fault not in profile.states:
-            # A false shutdown costs days: it takes more than one window's evidence, and none is excused.
-            stops = profile.rule(fault).action.type == SHUT_DOWN
-            least, excused = (window + 1, 0) if stops else (2, int(days))
-            _, hold, threshold = min(
-                _try(fault, threshold, novelty, least, 10 * window, excused, stretches)
-                for threshold in _PROBABILITIES
-            )
-            settings[fault] = AlarmSettings(
-                raise_after=hold * hop, clear_after=5 * window * hop, threshold=threshold
-            )
-    return settings | rule_settings(profile), {HEALTHY: healthy / novelty}
+
+    def rare(series: Iterable[Floats], hops: int, daily: float) -> float | None:
+        """In steady watching: validation starts afresh far more often than a gateway does."""
+        history = Windows(profile).history
+        runs = [np.where(p.untroubled, run, 0)[history:] for p, run in zip(stretches, series, strict=True)]
+        return rare_level(runs, hops, daily * days)
+
+    strength = lingering = None
+    if card.recipe.signatures:
+        strength = rare((p.opinion.strength for p in stretches), _LEAST_HOLD, _FALSE_FAULTS)
+    elif level := rare(
+        (p.opinion.novelty * p.opinion.trusted for p in stretches), LINGERING * window, _FALSE_LINGERING
+    ):
+        lingering = max(level, _NOVELTIES[0]) / novelty
+    changes = (p.opinion.change * ((p.best == HEALTHY) & p.opinion.trusted) for p in stretches)
+    for fault in (name for name in card.classes if name not in profile.states):
+        # A false shutdown costs days: it takes more than one window's evidence, and none is excused.
+        stops = profile.rule(fault).action.type == SHUT_DOWN
+        holds = range(window + 1 if stops else _LEAST_HOLD, 10 * window)
+        trial = _Trial(fault, stops, novelty, strength, holds, 0 if stops else excused)
+        _, hold, threshold = min(
+            _try(trial, threshold, stretches) for threshold in _PROBABILITIES if threshold >= _GRAVE * stops
+        )
+        settings[fault] = AlarmSettings(
+            raise_after=hold * hop, clear_after=5 * window * hop, threshold=threshold
+        )
+    return replace(
+        card,
+        settings=settings | rule_settings(profile),
+        strictness={HEALTHY: healthy / novelty},
+        least_strength=strength or 0,
+        lingering=lingering and float(lingering),
+        change_limit=rare(changes, patience // 2, _FALSE_CHANGES),
+    )
 
 
-def _try(
-    fault: str, threshold: float, novelty: float, least: int, most: int, excused: int, stretches: list[Judged]
-) -> tuple[float, int, float]:
+def _novelty_limit(chosen: list[Flags], hops: int, excused: int, stretches: list[Judged]) -> float:
+    """The least limit that the chosen windows pass for at most `hops`, but for a rare fault at its edge."""
+
+    def is_quiet(limit: float) -> bool:
+        every, well = [], []
+        for part, windows in zip(stretches, chosen, strict=True):
+            novel = SURE * ((part.opinion.novelty > limit) & windows)
+            every.append(_count(novel).max())
+            well.append(_count(novel * part.untroubled).max())
+        return bool(max(sorted(well)[-1 - excused], np.quantile(every, 0.98)) <= hops)
+
+    return float(_NOVELTIES[min(bisect_left(_NOVELTIES, True, key=is_quiet), len(_NOVELTIES) - 1)])
+
+
+@dataclass(frozen=True)
+class _Trial:
+    fault: str
+    stops: bool
+    novelty: float
+    least_strength: float | None
+    """Where there is one, it keeps a well plant quiet, and the hold need only tell the faults apart."""
+    holds: range
+    excused: int
+
+
+def _try(trial: _Trial, threshold: float, stretches: list[Judged]) -> tuple[float, int, float]:
     """The mean delay in hops, the hold that this threshold needs, and the threshold."""
     shown = [
-        conviction(part.chance, threshold) * ((part.best == fault) & (part.novelty <= novelty))
-        for part in stretches
+        conviction(p.opinion.chance, threshold)
+        * ((p.best == trial.fault) & (may_shut_down(p.opinion, False) if trial.stops else True))
+        * ((p.opinion.novelty <= trial.novelty) & (p.opinion.strength >= (trial.least_strength or 0)))
+        for p in stretches
     ]
     quiet, confused = [0.0], [0.0]
     for part, weights in zip(stretches, shown, strict=True):
-        wrong = weights * (part.teaching & ~np.maximum.accumulate(part.labels == fault))
-        quiet.append(_count(wrong * part.quiet).max())
+        wrong = weights * (part.teaching & ~np.maximum.accumulate(part.labels == trial.fault))
+        quiet.append(0 if trial.least_strength else _count(wrong * part.quiet).max())
         confused.append(_count(wrong).max())
     # Seldom an alarm on a well plant, or one fault for another, as some pairs cannot be told apart.
-    longest = max(_HOLD_MARGIN * sorted(quiet)[-1 - excused], np.quantile(confused, 0.98))
-    hold = int(np.clip(longest + 1, least, most))
+    longest = max(_HOLD_MARGIN * sorted(quiet)[-1 - trial.excused], np.quantile(confused, 0.98))
+    hold = int(np.clip(longest + 1, trial.holds.start, trial.holds.stop))
     delays = [0.0]
     for part, weights in zip(stretches, shown, strict=True):
-        raised = _count(weights[part.labels == fault]) >= hold
+        raised = _count(weights[part.labels == trial.fault]) >= hold
         if len(raised):
-            delays.append(min(int(raised.argmax()) if raised.any() else np.inf, 2 * most))
-    return float(np.mean(delays)) + max(longest - most, 0), hold, threshold
+            delays.append(min(int(raised.argmax()) if raised.any() else np.inf, 2 * trial.holds.stop))
+    return float(np.mean(delays)) + max(longest - trial.holds.stop, 0), hold, threshold

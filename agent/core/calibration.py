@@ -6,6 +6,7 @@ from agent.core.recording import Recording
 from fcwatch.arrays import Floats
 from fcwatch.errors import InputError
 from fcwatch.features.learning import fit_correction, running_stretches, sensor_limits
+from fcwatch.features.pieces import all_blocks
 from fcwatch.features.recipe import Calibration, SensorLimits
 from fcwatch.features.sensors import NEVER
 from fcwatch.features.timeline import on_grid
@@ -25,7 +26,7 @@ def calibrate_model(model: Model, name: str, times: Floats, values: Floats) -> C
     limits = _sensor_limits(model, values)
     unchanged = Calibration(extractor.new_memory()["correction"][0].tolist(), limits, name, 0)
     grid = on_grid(profile, times, values)
-    stretches = [extractor.blocks(readings[None], extractor.new_memory(unchanged)) for readings, _ in grid]
+    stretches = [all_blocks(extractor, readings, extractor.new_memory(unchanged)) for readings, _ in grid]
     seconds = float(sum((part.weights > 0).sum() for part in stretches) * profile.hop_seconds)
     if seconds < _LEAST_WINDOWS * window:
         raise InputError(

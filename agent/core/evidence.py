@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from agent.core.readings import by_name, rounded, usable_readings
 from agent.core.verdicts import Verdicts
 from agent.core.water import advise
 from fcwatch.features.sensors import PROBLEMS
@@ -19,10 +20,6 @@ _TEXTS = {
 }
 
 
-def _rounded(value: float) -> float | None:
-    return float(f"{value:.6g}") if math.isfinite(value) else None
-
-
 @dataclass(frozen=True, slots=True)
 class Moment:
     """One unit's hop in a batch of verdicts."""
@@ -32,9 +29,7 @@ class Moment:
     at: tuple[int, int]
 
     def readings(self) -> dict[str, float | None]:
-        blocks = self.verdicts.blocks
-        values = np.where(blocks.usable[self.at], blocks.readings[self.at], np.nan)
-        return dict(zip(self.network.card.profile.signals, map(_rounded, values.tolist()), strict=True))
+        return by_name(self.network.card.profile, usable_readings(self.verdicts.blocks, self.at))
 
     def evidence(self, alarm: str) -> tuple[Evidence, ...]:
         profile, readings = self.network.card.profile, self.readings()
@@ -54,13 +49,13 @@ class Moment:
             return plain(profile.water_to_carbon.water), plain(profile.water_to_carbon.fuel)
         extractor, features = self.network.extractor, self.verdicts.features
         found = [plain(names[index]) for index in extractor.inputs[features.outside[self.at]]]
-        expected, residuals = features.expected[self.at], features.residuals[self.at]
+        expected, residuals = features.expected[self.at], features.means[self.at][0]
         size = extractor.blame(residuals) * self.verdicts.blocks.usable[self.at][extractor.outputs]
         for output in np.argsort(-size)[:_MOST_SIGNALS]:
             if size[output] >= size.max() / 4:
                 name, normal = names[extractor.outputs[output]], expected[output]
                 unit = profile.signals[name].unit
-                found.append(Evidence(name, _rounded(normal + residuals[output]), _rounded(normal), unit))
+                found.append(Evidence(name, rounded(normal + residuals[output]), rounded(normal), unit))
         return tuple(found)
 
     def action(self, alarm: str) -> Action:

@@ -5,8 +5,7 @@ flickering fault is still raised and a passing one is not. A hop that shows it o
 quarter, so a plain fault is raised after its hold and a faint one later (a capped CUSUM).
 
 A fault ends only after an unbroken run of `healthy`: another fault or `anomaly` breaks the run, and
-`no_verdict` pauses it. After another state, such as `starting`, the plant soaks for up to two of its
-slowest lags; until then it resembles a slow fault, so only one that calls for a shutdown is raised.
+`no_verdict` pauses it.
 """
 
 import math
@@ -24,7 +23,6 @@ from fcwatch.profile import (
     NO_DATA,
     NO_VERDICT,
     SENSOR_FAULT,
-    SHUT_DOWN,
     STOPPED,
     AlarmSettings,
 )
@@ -34,8 +32,6 @@ DOUBTFUL = "doubtful"
 
 SURE = 4
 """What a hop counts for when it leaves no doubt."""
-
-_SOAK_RATE = 10  # hops of soaking that one hop of starting brings, so that a stray verdict costs little
 
 
 def conviction(chance: Floats, threshold: Floats | float) -> Ints:
@@ -78,13 +74,10 @@ class Conditions:
     __slots__ = (
         "_against",
         "_blind",
-        "_can_wait",
         "_classes",
         "_for",
         "_holds",
-        "_longest_soak",
         "_patience",
-        "_soak",
         "_states",
         "active",
         "diagnosis",
@@ -96,12 +89,7 @@ class Conditions:
         self._patience = card.profile.window_hops
         self._for = dict.fromkeys(holds, 0)
         self._against = dict.fromkeys(holds, 0)
-        self._blind = self._soak = 0
-        profile = card.profile
-        self._longest_soak = 2 * profile.hops(max(profile.lags, default=0))
-        self._can_wait = tuple(
-            name for name in card.classes if name in holds and profile.rule(name).action.type != SHUT_DOWN
-        )
+        self._blind = 0
         self.active = {alarm for alarm in active if alarm in holds}
         self.diagnosis = NO_VERDICT
 
@@ -109,11 +97,7 @@ class Conditions:
         self, verdict: str, weight: int, sensors: bool | None, low_water: bool | None
     ) -> tuple[list[str], bool]:
         """Take one hop; None is unknown. Give the alarms that changed, and whether any count moved."""
-        starting = verdict != HEALTHY and verdict in self._states
-        soak = min(self._soak + _SOAK_RATE, self._longest_soak) if starting else max(self._soak - 1, 0)
-        changed, moved, self._soak = [], soak != self._soak, soak
-        if soak and verdict in self._can_wait and verdict not in self.active:
-            verdict = DOUBTFUL
+        changed, moved = [], False
         if not weight:
             verdict, weight = self._in_context(verdict), SURE
         for alarm, hold in self._holds.items():

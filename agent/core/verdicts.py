@@ -1,23 +1,28 @@
 """One verdict a hop for every unit of one network, in one batch."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, is_dataclass
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 
+from agent.core.caution import CLOSE_FIT, may_shut_down
 from agent.core.holds import DOUBTFUL, SURE, Hold, conviction, resolve_holds
-from agent.core.strangers import LEAST_TRUST, NOVELTY_LIMIT, beyond_unit_differences
+from agent.core.opinion import form_opinion
 from agent.core.water import shortfall
-from fcwatch.arrays import Floats, Ints
+from fcwatch.arrays import Flags, Floats, Ints
 from fcwatch.features.extractor import Blocks, Features
+from fcwatch.features.pieces import cut
 from fcwatch.features.recipe import Memory
 from fcwatch.features.sensors import NEVER
+from fcwatch.features.streams import since
 from fcwatch.features.timeline import Stretch
 from fcwatch.model import Model, Network
-from fcwatch.profile import ANOMALY, LOW_WATER_TO_CARBON, NO_VERDICT, SHUT_DOWN, STOPPED
+from fcwatch.profile import ANOMALY, HEALTHY, LOW_WATER_TO_CARBON, NO_VERDICT, SHUT_DOWN, STOPPED
 
 _MAJORITY = 0.6
+
+LINGERING = 60
+"""The windows after which a plant that is only a little odd is an `anomaly`: no load change lasts so long."""
 
 UNKNOWN = 2
 """Beside 0 and 1, for the sensors and the water."""
@@ -39,13 +44,7 @@ class Verdicts:
 
     def newest(self) -> "Verdicts":
         """The last block alone. Units keep it until their next, so it must not hold on to the others."""
-        return self if self.codes.shape[1] == 1 else _last_block(self)
-
-
-def _last_block(value: Any) -> Any:
-    if is_dataclass(value) and not isinstance(value, type):
-        return type(value)(*(_last_block(getattr(value, name)) for name in value.__dataclass_fields__))
-    return value[:, -1:].copy() if isinstance(value, np.ndarray) else value
+        return self if self.codes.shape[1] == 1 else cut(self, slice(-1, None))
 
 
 class Bench:
@@ -58,7 +57,11 @@ class Bench:
         self._anomaly, self._doubtful, self._no_verdict, self._stopped = range(
             len(card.classes), len(self.names)
         )
-        self._is_state = np.array([name in card.profile.states for name in card.classes], dtype=np.float32)
+        self._is_state = np.isin(card.classes, card.profile.states)
+        self._strictness = np.array([card.strictness.get(name, 1) for name in card.classes])
+        # Brings a change to the scale of the `anomaly` threshold, so that a user's own moves both limits.
+        vigilance = (card.settings[ANOMALY].threshold or 0) / (card.change_limit or np.inf)
+        self._vigilance = vigilance * np.isin(card.classes, HEALTHY)
         self._shuts_down = np.array(
             [card.profile.rule(name).action.type == SHUT_DOWN for name in card.classes]
         )
@@ -72,13 +75,11 @@ class Bench:
 
     def seat(self, model: Model, holds: dict[str, Hold], held: bool) -> int:
         state = self.network.extractor.new_memory(model.calibration)
-        card = model.card
-        limits = holds[ANOMALY].threshold * np.array(
-            [[card.strictness.get(name, 1) for name in card.classes]]
-        )
+        limits = np.full((1, len(self._is_state)), holds[ANOMALY].threshold)
         if not model.fitted_to_unit:
-            limits = np.where(self._is_state, limits, np.minimum(limits, NOVELTY_LIMIT))
+            limits = np.where(self._is_state | self._shuts_down, limits, np.minimum(limits, CLOSE_FIT))
         state["novelty_limits"], state["stranger"] = limits, np.array([not model.fitted_to_unit])
+        state["odd"] = np.zeros(1, dtype=np.int64)
         if held:
             state["stuck_limit"][:] = NEVER
         alarms = (*self.network.card.classes, LOW_WATER_TO_CARBON)
@@ -110,9 +111,9 @@ class Bench:
         memory = dict(before)
         blocks = extractor.blocks(np.ascontiguousarray(grid[..., 1:]), memory)
         features = extractor.features(blocks, memory)
+        verdicts, weights, confidence = self._classify(features, blocks, memory)
         self._store(index, {name: value for name, value in memory.items() if value is not before[name]})
 
-        verdicts, weights, confidence = self._classify(features, blocks, memory)
         sensors = np.asarray(blocks.problems.any(axis=2), dtype=np.int64)
         sensors[~blocks.running | (~blocks.usable.any(axis=2) & (sensors == 0))] = UNKNOWN
         codes = verdicts * 9 + sensors * 3 + self._low_water(blocks, memory["thresholds"][:, -1:])
@@ -128,32 +129,37 @@ class Bench:
         units = ready.nonzero()[0]
         if not len(units):
             return verdicts, weights, confidence
-        probabilities, novelty = self.network.score(features.rows[ready])
-        rows, best = np.arange(len(units)), probabilities.argmax(axis=1)
-        chance, strange = (
-            probabilities[rows, best],
-            novelty[rows, best] / memory["novelty_limits"][units, best],
-        )
+        opinion = form_opinion(self.network, blocks, features, self._is_state)
+        best, is_fault = opinion.best, ~self._is_state[opinion.best]
+        weight = conviction(opinion.chance, memory["thresholds"][units, best])
+        novelty = np.maximum(opinion.novelty / self._strictness[best], opinion.change * self._vigilance[best])
+        strange = np.where(opinion.trusted, novelty, opinion.novelty) / memory["novelty_limits"][units, best]
         outside = features.outside[ready].any(axis=1)
-        weight = conviction(chance, memory["thresholds"][units, best])
-        unsure = weight == 0
         # A plant that is surely not well is in trouble even if no one fault has the majority.
-        torn = unsure & (chance < _MAJORITY) & (probabilities @ self._is_state < 0.1)
+        torn = (weight == 0) & (opinion.chance < _MAJORITY) & (opinion.well < 0.1)
         unlike = (strange > 1) | outside | torn
+        if share := self.network.card.lingering:
+            odd = opinion.novelty > share * memory["novelty_limits"][units, best]
+            unlike |= self._lingers(odd & opinion.trusted & ~is_fault, ready, memory)
         if features.misfit is not None:
-            unlike |= features.misfit[ready] & (self._is_state[best] == 0)
-        doubtful = unsure | (strange > self.network.card.release)
+            unlike |= features.misfit[ready] & is_fault
+        faint = is_fault & (opinion.strength < self.network.card.least_strength)
+        doubtful = (weight == 0) | faint | (strange > self.network.card.release)
+        if (grave := self._shuts_down[best]).any():
+            weight *= ~grave | may_shut_down(opinion, memory["stranger"][units])
         verdicts[ready] = np.where(unlike, self._anomaly, np.where(doubtful, self._doubtful, best))
-        unproven = memory["stranger"][units] | (blocks.trust[ready] < LEAST_TRUST)
-        if (grave := self._shuts_down[best] & unproven).any():
-            windows = features.rows[ready][grave], features.residuals[ready][grave]
-            fits = novelty[rows, best][grave] <= NOVELTY_LIMIT
-            weight[grave] *= fits & beyond_unit_differences(self.network, *windows)
-        weights[ready] = np.where(
-            unlike, SURE * (self._is_state[best] == 0), np.where(doubtful, SURE, weight)
-        )
-        confidence[ready] = np.where(unlike, np.maximum(1 - 0.5 / np.maximum(strange, 1), outside), chance)
+        weights[ready] = np.where(unlike, SURE * is_fault, np.where(doubtful, SURE, weight))
+        alarming = np.maximum(1 - 0.5 / np.maximum(strange, 1), outside)
+        confidence[ready] = np.where(unlike, alarming, opinion.chance)
         return verdicts, weights, confidence
+
+    def _lingers(self, odd: Flags, ready: Flags, memory: Memory) -> Flags:
+        """Which of the ready windows end a long unbroken run of odd ones."""
+        usual = np.ones_like(ready)
+        usual[ready] = ~odd
+        hops = since(usual, memory["odd"])
+        memory["odd"] = hops[:, -1]
+        return np.asarray(hops[ready] >= LINGERING * self.network.card.profile.window_hops)
 
     def _low_water(self, blocks: Blocks, limits: Floats) -> Ints | int:
         if self._feed is None:

@@ -116,13 +116,13 @@ def left_out(fleet, split, train):
     """A model for each fault, trained as the shipped one is but on the runs that never have that fault."""
     profile = fleet.model.profile
     duration, _ = _SECONDS[profile.name]
-    for index, fault in enumerate(name for name in profile.alarms if name in fleet.model.card.classes):
+    for fault in (name for name in profile.alarms if name in fleet.model.card.classes):
         parts = {
             part: [case for case in getattr(split, part) if fault not in case.labels[:: profile.hop_rows]]
             for part in ("training", "validation")
         }
         studies = split.studies and replace(
-            split.studies, faulty=split.studies.faulty[:index] + split.studies.faulty[index + 1 :]
+            split.studies, faulty={name: runs for name, runs in split.studies.faulty.items() if name != fault}
         )
         model = train(replace(split, **parts, test=[], studies=studies))
         models = fleet.calibrated(model)

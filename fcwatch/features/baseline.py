@@ -21,7 +21,9 @@ class Baseline:
         self._cubic = bool(self._factors[2].any())
         self._knots = np.array(fit.knots)[:, None]
         self._coefficients = np.array(fit.coefficients)
-        self._calibrated = fit.calibrated_terms
+        self._first = fit.calibrated_terms
+        self._shapes = np.array(fit.variety.shapes) if fit.variety else np.zeros((len(fit.coefficients), 0))
+        self.adjustable = self._first + self._shapes.shape[1]
         self._covariance = np.array(fit.covariance)
 
     def variables(self, inputs: Floats, memory: Memory) -> Floats:
@@ -41,23 +43,28 @@ class Baseline:
         return np.abs(variables[..., : self._count]) > _MARGIN
 
     def terms(self, variables: Floats) -> Floats:
-        factors = np.ones((variables.shape[-1] + 1, *variables.shape[:-1]))
+        factors = np.ones((variables.shape[-1] + 1, *variables.shape[:-1]), dtype=variables.dtype)
         others = range(variables.ndim - 1)
         np.minimum(np.maximum(variables.transpose(-1, *others), -_MARGIN), _MARGIN, out=factors[1:])
         count, knots = self._factors.shape[1], len(self._knots)
-        terms = np.empty((count + knots * (len(factors) - 1), *factors.shape[1:]))
+        terms = np.empty((count + knots * (len(factors) - 1), *factors.shape[1:]), dtype=factors.dtype)
         products = factors.take(self._factors[0], axis=0, out=terms[:count], mode="clip")
         products *= factors.take(self._factors[1], axis=0)
         if self._cubic:
             products *= factors.take(self._factors[2], axis=0)
         if knots:
             bends = terms[count:].reshape(len(factors) - 1, knots, factors[0].size)
-            np.subtract(factors[1:].reshape(len(bends), 1, factors[0].size), self._knots, out=bends)
-            np.maximum(bends, 0, out=bends)
+            at = self._knots.astype(terms.dtype, copy=False)
+            np.subtract(factors[1:].reshape(len(bends), 1, factors[0].size), at, out=bends)
+            np.maximum(bends, np.zeros_like(bends[0, 0]), out=bends)  # vectorised, unlike with a scalar
         return terms.transpose(*(axis + 1 for axis in others), 0)
 
+    def adjusted(self, terms: Floats) -> Floats:
+        """The functions of the load that a calibration mixes."""
+        return np.concatenate([terms[..., : self._first], terms @ self._shapes], axis=-1)
+
     def predict(self, terms: Floats, correction: Floats) -> Floats:
-        return np.asarray(terms @ self._coefficients + terms[..., : self._calibrated] @ correction)
+        return np.asarray(terms @ self._coefficients + self.adjusted(terms) @ correction)
 
     def stand_in(self, residuals: Floats, usable: Flags) -> None:
         """Replace each unusable sensor's residual by its expectation, given the usable ones."""

@@ -13,6 +13,8 @@ from fcwatch.features.streams import by_block, since
 from fcwatch.features.windows import Windows, compress
 from fcwatch.profile import Profile
 
+_SPOTLIT = 4.0  # about the length of a healthy window, so that the classifier cannot overlook these features
+
 
 @dataclass(slots=True)
 class Blocks:
@@ -42,13 +44,15 @@ class Features:
     ready: Flags
     expected: Floats
     """Each output of a healthy plant."""
-    residuals: Floats
-    """Each output's mean difference from that, over the shortest window."""
+    means: Floats
+    """[window, output]: the mean difference from that, from the shortest window on."""
     outside: Flags
     """Each input that is beyond its trained range."""
     strength: Floats | None
     misfit: Flags | None
     """These two are those of `Matches`, where the model has signatures."""
+    glare: Floats | None
+    """The length of the level and of the change in the `Spotlight`; NaN if a lost key may dim it."""
 
 
 class Extractor:
@@ -57,10 +61,13 @@ class Extractor:
         self.baseline = Baseline(profile, recipe.baseline)
         self.windows = Windows(profile)
         self._signatures = Signatures(recipe.signatures) if recipe.signatures else None
+        lit = recipe.spotlight
+        self._spotlight = [np.array(lit.level), np.array(lit.change)] if lit else []
         self._screen = SensorScreen(profile)
         names = list(profile.signals)
         is_input = np.array([signal.input for signal in profile.signals.values()])
         self.inputs, self.outputs = np.flatnonzero(is_input), np.flatnonzero(~is_input)
+        self._shown = np.array([*range(len(self.inputs)), *recipe.context], dtype=np.int64)
         self._rows = profile.hop_rows
         self._settle = profile.hops(profile.settle) if profile.settle else 0
         self._longest_lag = profile.hops(max(profile.lags, default=0))
@@ -79,15 +86,14 @@ class Extractor:
 
     @property
     def described(self) -> slice:
-        """The features by which a row is found to be novel: all but the signatures' evidence."""
-        return slice(
-            0, self.windows.count * len(self.outputs) + len(self.inputs) + 1 if self._signatures else None
-        )
+        """The features by which a row is found to be novel: all but the evidence for particular faults."""
+        windows = self.windows.count * len(self.outputs)
+        return slice(0, windows + len(self._shown) + 1 if self.recipe.kind == "residual" else None)
 
     def new_memory(self, calibration: Calibration | None = None) -> Memory:
         """One unit's calibration, and its state before the first sample."""
         limits = (calibration or self.recipe).sensors
-        no_correction = np.zeros((self.recipe.baseline.calibrated_terms, len(self.outputs)))
+        no_correction = np.zeros((self.baseline.adjustable, len(self.outputs)))
         return self.blank_state() | {
             "correction": np.array([calibration.correction if calibration else no_correction]),
             "jump_limit": np.array([limits.jump]),
@@ -111,6 +117,7 @@ class Extractor:
             "steady": np.array(0),
             "history": np.zeros((self.windows.history, kept), dtype=np.float32),
             "sums": np.zeros((self.windows.spans, columns)),
+            "summed": np.array(0),
         }
         return {name: value[None] for name, value in state.items()}
 
@@ -158,36 +165,50 @@ class Extractor:
             kept = np.concatenate([kept, terms[..., 1 : 1 + blocks.variables.shape[2]]], axis=2)
         sums, coverage = self.windows.sums(kept, blocks.weights, memory, self._columns)
         ready = self.windows.filled(coverage) & blocks.running & ~blocks.blind
+        referenced = coverage[..., -1]
         means, coverage = self.windows.means(sums[..., : len(self.outputs)], coverage)
-        strength = misfit = None
+        strength = misfit = glare = None
+        evidence = []
+        if self._signatures:
+            products = sums[..., len(self.outputs) :]
+            matches = self._signatures.match(products, referenced, self.windows.longest)
+            strength, misfit, evidence = matches.strength, matches.misfit, [matches.features]
+            means[:, :, -1] = matches.change
+        if self.recipe.spotlight:
+            scores = means[:, :, 0] @ self._spotlight[0], means[:, :, -1] @ self._spotlight[1]
+            glare = np.sqrt(np.stack([np.vecdot(score, score) for score in scores], axis=2))
+            # A stand-in can hide a fault, but not invent one.
+            lost = ~blocks.usable[..., self.recipe.spotlight.keys].all(axis=2, keepdims=True) & (
+                glare[..., :1] <= 1
+            )
+            glare[lost[..., 0]] = np.nan
+            evidence.append(_SPOTLIT * np.concatenate([*map(np.arcsinh, scores), lost], axis=2))
         if self.recipe.kind == "raw":
             rows, ready = blocks.latest, blocks.usable.all(axis=2) & blocks.running & (blocks.weights > 0)
         else:
-            whitened = (means.transpose(0, 2, 1, 3) @ self._whitening).transpose(0, 2, 1, 3)
-            if self.recipe.kind == "healthy-only":
-                rows = (whitened * np.sqrt(coverage)[..., None]).reshape(*ready.shape, -1)
-            else:
-                parts = [
-                    compress(whitened, coverage),
-                    blocks.variables[..., : len(self.inputs)],
-                    2 * blocks.trust,
-                ]
-                if self._signatures:
-                    matches = self._signatures.match(sums[..., len(self.outputs) :], self.windows.longest)
-                    strength, misfit = matches.strength, matches.misfit
-                    parts[0][:, :, -1] *= matches.sound[..., None]
-                    parts.append(matches.features)
-                rows = np.concatenate([part.reshape(*ready.shape, -1) for part in parts], axis=2)
+            rows = self._rows_of(blocks, means, coverage, evidence)
         ready &= np.isfinite(rows).all(axis=2)
-        return Features(
-            rows, ready, expected, means[:, :, 0], self.baseline.outside(blocks.variables), strength, misfit
-        )
+        outside = self.baseline.outside(blocks.variables)
+        return Features(rows, ready, expected, means, outside, strength, misfit, glare)
+
+    def _rows_of(self, blocks: Blocks, means: Floats, coverage: Floats, evidence: list[Floats]) -> Floats:
+        whitened = (means.transpose(0, 2, 1, 3) @ self._whitening).transpose(0, 2, 1, 3)
+        if self.recipe.kind == "healthy-only":
+            parts = [whitened * np.sqrt(coverage)[..., None]]
+        else:
+            load = blocks.variables[..., self._shown]
+            parts = [compress(whitened, coverage), load, 2 * blocks.trust, *evidence]
+        return np.concatenate([part.reshape(*means.shape[:2], -1) for part in parts], axis=2)
+
+    def without_residuals(self, rows: Floats) -> Floats:
+        """Feature rows as a plant that follows the baseline exactly would give them, at the same load."""
+        return rows * (np.arange(rows.shape[1]) >= self.windows.count * len(self.outputs))
 
     def suddenness(self, rows: Floats) -> Floats:
-        """The mean square of each feature row's change from the reference; 0 if the profile has none."""
+        """The root mean square of each feature row's change from the reference; 0 if the profile has none."""
         end = self.windows.count * len(self.outputs)
         squares: Floats = (rows[:, end - len(self.outputs) : end] ** 2).mean(axis=1)
-        return squares * self.windows.has_reference
+        return np.sqrt(squares) * self.windows.has_reference
 
     def blame(self, residuals: Floats) -> Floats:
         """Each output's part in how unusual these residuals are. One that follows the others has little."""

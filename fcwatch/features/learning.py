@@ -5,8 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from fcwatch.arrays import Flags, Floats
+from fcwatch.features.algebra import ridge
 from fcwatch.features.extractor import Blocks, Extractor
-from fcwatch.features.recipe import SensorLimits
+from fcwatch.features.pieces import pieces
+from fcwatch.features.recipe import SensorLimits, Variety
 from fcwatch.features.sensors import NEVER, lone_jumps, valid_ranges
 from fcwatch.profile import Profile
 
@@ -14,6 +16,7 @@ _NOISE_MULTIPLE = 8
 _MEDIAN_TO_SIGMA = 1.483
 _SHORTEST_STUCK = 10  # samples
 _STUCK_MULTIPLE = 5
+_FREEDOMS = (1e-3, 3e-2, 1.0, 30.0)  # of each coefficient's variance between units
 
 
 def running_stretches(profile: Profile, values: Floats, wanted: Flags) -> list[Floats]:
@@ -53,13 +56,35 @@ def sensor_limits(profile: Profile, stretches: Sequence[Floats]) -> SensorLimits
 
 def fit_correction(extractor: Extractor, stretches: Sequence[Blocks]) -> tuple[Floats, Floats]:
     """Fit one unit's difference from the baseline. Also give that difference's mean, for each output."""
-    blank = extractor.new_memory()
-    residuals = np.concatenate([extractor.residuals(part, blank)[2][part.weights > 0] for part in stretches])
-    variables = np.concatenate([part.variables[part.weights > 0] for part in stretches])
-    terms = extractor.baseline.terms(variables)[:, : extractor.recipe.baseline.calibrated_terms]
-    penalty = np.diag(
-        [0.0] + [extractor.recipe.baseline.calibration_ridge * len(terms)] * (terms.shape[1] - 1)
-    )
-    return np.asarray(np.linalg.solve(terms.T @ terms + penalty, terms.T @ residuals), float), residuals.mean(
-        axis=0
-    )
+    fit, blank = extractor.recipe.baseline, extractor.new_memory()
+    gram, moment = np.zeros((extractor.baseline.adjustable,) * 2), blank["correction"][0].copy()
+    for part in (piece for blocks in stretches for piece in pieces(extractor, blocks)):
+        terms, _, residuals = extractor.residuals(part, blank)
+        design = extractor.baseline.adjusted(terms)[part.weights > 0]
+        gram += design.T @ design
+        moment += design.T @ residuals[part.weights > 0]
+    count = gram[0, 0]
+    if fit.variety:
+        return _likeliest(fit.variety, gram, moment), moment[0] / count
+    return ridge(gram, moment, fit.calibration_ridge * count, free_offset=True), moment[0] / count
+
+
+def _likeliest(variety: Variety, gram: Floats, moment: Floats) -> Floats:
+    """The most probable correction, given how units differ.
+
+    A unit unlike the studied ones needs freedom beyond their factors; it gets as much as its log supports
+    (the largest marginal likelihood).
+    """
+    factors, precision = np.array(variety.factors), np.linalg.inv(variety.noise)
+    spread = np.linalg.norm(factors, axis=0)
+    studied = (factors / spread).T @ (factors / spread)
+    information = np.kron(gram, precision) * np.outer(spread, spread)
+    pull = (moment @ precision).ravel() * spread
+
+    def attempt(freedom: float) -> tuple[float, Floats]:
+        prior = studied + freedom * np.eye(len(spread))
+        system = np.eye(len(spread)) + prior @ information
+        amounts = np.linalg.solve(system, prior @ pull)
+        return float(pull @ amounts - np.linalg.slogdet(system)[1]), amounts * spread
+
+    return max(map(attempt, _FREEDOMS), key=lambda option: option[0])[1].reshape(moment.shape)

@@ -24,6 +24,7 @@ _DROPOUT = 5  # samples in a row; fewer lost readings are only left out
 _SPIKE_MEMORY = 30  # windows
 _SPIKES = 2.2  # three within that memory; one or two are only left out
 _PEAK = 4  # twice the limit, out and back
+_QUICKENING = 3  # the most by which a real move grows from one sample to the next
 _LARGEST = 1e15  # beyond any measurement, and still finite when squared in single precision
 
 
@@ -106,9 +107,10 @@ class SensorScreen:
         lone = lone_jumps(sizes)
         spikes = lone[:, 1:] & lone[:, :-1] & (turns < 0)
         # A lone jump may prove to be a spike, so its row is left out, unless it goes on from the last one.
-        trusted = valid & ~(lone[:, 1:] & (turns < 1))
+        goes_on = turns > np.maximum(1, sizes[:, 1:] ** 2 / _QUICKENING)
+        trusted = valid & (goes_on | ~lone[:, 1:])
         if self._rows > 1:  # a block can spare a row whose change the plant could not have made
-            trusted &= (sizes[:, 1:] <= memory["leap_limit"][:, None]) | (turns > 1)
+            trusted &= (sizes[:, 1:] <= memory["leap_limit"][:, None]) | goes_on
         # A spike while the plant still answers an earlier step of its inputs.
         if turns.min() < -_PEAK and len(self._input_columns):
             moves = sizes[..., self._input_columns]  # a dead input has none, and only looks calm

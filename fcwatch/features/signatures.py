@@ -7,15 +7,23 @@ soon as the load moves. The sums that this needs are additive, so windows hold t
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from fcwatch.arrays import Flags, Floats
+from fcwatch.arrays import Flags, Floats, Ints
 from fcwatch.features.recipe import SignatureFit
 
 _FAULTY_REFERENCE = 10  # a z-score
+_SUSPECT_REFERENCE = 3  # a z-score
 _PLAIN = 10  # a z-score
 _EARLIER = 1.15
+_MODEL_ERROR = 0.06  # of the size at which a fault was studied: what no length of window averages away
+# Added to the squared score of a fault whose onset was not seen, as prior odds are. Just after a start, a
+# fault may have come at any time while the unit was not watched. Once the reference has filled, such a score
+# is the one that an unusual drift can imitate for hours.
+_FILLED, _UNSEEN_ONSET = (0.2, 0.7), (5.0, -8.0)
 _NOISE_ALLOWANCE = 1.2  # times the noise's expected energy
 # What a signature may leave unexplained, as a share of its score: at the size at which it was studied, and
 # more for each multiple of that size, as no fault is linear.
@@ -28,11 +36,24 @@ class Matches:
 
     features: Floats
     strength: Floats
-    """The highest score of any fault in any window."""
-    sound: Flags
-    """The reference is not itself faulty, and so tells the drift."""
+    """Any fault's highest z-score in any window."""
+    change: Floats
+    """The whitened outputs' means over the next longest window, less the drift that the reference had.
+    Zero if the reference shows any sign of a known fault, whose end is no novelty."""
     misfit: Flags
     """A lasting fault that follows the load as no known fault does."""
+
+
+@dataclass(slots=True)
+class _Fits:
+    """Every array is [fault, view, unit × block]. The views are the windows from the shortest, the
+    reference, and then all windows but the longest again, with the reference's drift taken as known."""
+
+    fit: Floats
+    energy: Floats
+    scores: Floats
+    reference: int
+    """Its index among the views."""
 
 
 def unrest(variables: Floats, inputs: int) -> Floats:
@@ -43,89 +64,124 @@ def unrest(variables: Floats, inputs: int) -> Floats:
     return squares
 
 
+def whiten(polynomial: NDArray[Any], load: Floats, residuals: Floats) -> Floats:
+    """[output, block] residuals, in units of the calm noise at each block's load."""
+    constant, slope, bend = (polynomial.T @ residuals).reshape(3, *residuals.shape)
+    return np.asarray(constant + load * (slope + load * bend))
+
+
 class Signatures:
     def __init__(self, fit: SignatureFit) -> None:
-        self._noise = np.array(fit.noise_whitening)
-        self._shapes = np.array(fit.shapes)
-        self._stirring = np.array(fit.stirring)
+        self._noise = np.array(fit.noise_whitening, dtype=np.float32)  # as the windows' history is
+        self._shapes = np.array(fit.shapes, dtype=np.float32)
+        self._stirring = np.array(fit.stirring, dtype=np.float32)
         self._drifts = fit.drifts
         self._causes = self._shapes.shape[1] // len(self._noise)
         self.faults = self._causes - self._drifts
-        self.width = self._drifts * (self._causes + 1) + 2 * self.faults + 1
+        self._plain = (self._drifts + 2) * len(self._noise)
+        self.width = self._plain + 1 + self._drifts * (self._causes + 1) + 2 * self.faults
 
     def products(self, terms: Floats, residuals: Floats, moving: Floats) -> Floats:
-        """Each block's share of the normal equations: r·r, the drifts' rows, and each fault's f·r and f·f.
+        """Each block's weighted D, r and 1, then its part of the normal equations: r·r, D's rows, f·r, f·f.
 
         Blocks are the last axis of all, which lets numpy work through them in one sweep.
         """
-        vectors = np.empty((self._causes + 1, *residuals.shape))
+        vectors = np.empty((self._causes + 1, *residuals.shape), dtype=residuals.dtype)
         np.matmul(self._shapes.T, terms, out=vectors[:-1].reshape(-1, len(moving)))
-        np.matmul(self._noise.T, residuals, out=vectors[-1])
-        vectors *= 1 / np.sqrt(1 + self._stirring[:, None] * moving)
+        vectors[-1] = whiten(self._noise, terms[1], residuals)
+        calm = 1 / np.sqrt(1 + self._stirring[:, None] * moving)
+        vectors *= calm
         drifts, faults = vectors[: self._drifts], vectors[self._drifts : -1]
         rows = np.einsum("don,con->dcn", drifts, vectors).reshape(-1, len(moving))
         fit, energy = np.einsum("fon,on->fn", faults, vectors[-1]), np.einsum("fon,fon->fn", faults, faults)
-        return np.concatenate([np.einsum("on,on->n", vectors[-1], vectors[-1])[None], rows, fit, energy])
+        total = np.einsum("on,on->n", vectors[-1], vectors[-1])[None]
+        return np.concatenate([*drifts * calm, vectors[-1] * calm, calm * calm, total, rows, fit, energy])
 
-    def match(self, sums: Floats, longest: int) -> Matches:
-        """Judge `products` summed over [unit, block, span]. The longest window has `longest` blocks.
+    def match(self, sums: Floats, referenced: Floats, longest: int) -> Matches:
+        """Judge `products` summed over [unit, block, span].
 
-        A fault's features are its size and score in the shortest window, its best score in any window, the
-        same with the drift of the reference taken as known, how far it trails the fault that fits best, and
-        how much drift the longest window needs beside it.
+        `referenced` is the share of the reference that has data, and the longest window has `longest` blocks.
+        A fault's features are its size and score in the shortest window, its best score in any window, and
+        how far it trails the fault that fits best.
         """
-        fit, energy, drift_gain = self._without_drift(sums)
-        scores = fit / np.sqrt(energy)
-        plain = sums.shape[2] - 1
-        sound = scores[:, plain].max(axis=0) < _FAULTY_REFERENCE
-        compared = np.where(sound, scores[:, plain + 1 :], scores[:, : plain - 1])
-        # Look-alike faults are compared in the longest window that began after the fault did: one that
-        # has gathered clearly less of the fault than the next longer window has.
-        gathered = np.maximum(fit[:, :plain] * (scores[:, :1] == scores[:, :1].max(axis=0)), 0).sum(axis=0)
-        inside = np.logical_and.accumulate(gathered[1:] > _EARLIER * gathered[:-1], axis=0).sum(axis=0)
-        power = np.maximum(scores[:, np.maximum(inside - 1, 0), np.arange(len(inside))], 0) ** 2
-        behind = np.sqrt(power.max(axis=0) - power) * (inside > 0)
-        best = scores[:, :plain].max(axis=1), compared.max(axis=1)
-        alone = sums[:, :, plain - 1, -2 * self.faults :].reshape(-1, 2, self.faults).T
-        together = drift_gain[plain - 1] + scores[:, plain - 1] ** 2
-        drift = np.sqrt(np.abs(together - np.maximum(alone[:, 0], 0) ** 2 / (np.abs(alone[:, 1]) + 1e-6)))
+        fit, energy, drift_gain, drift = self._without_drift(sums[..., self._plain + 1 :])
+        fits = _Fits(fit, energy, fit / np.sqrt(energy), sums.shape[2] - 1)
+        sure = fit / np.sqrt(energy + (_MODEL_ERROR * energy) ** 2)
+        plain, given = sure[:, : fits.reference], sure[:, fits.reference + 1 :]
+        sound = fits.scores[:, fits.reference].max(axis=0) < _FAULTY_REFERENCE
+        compared = np.where(sound, given, plain[:, :-1])
+        unseen = np.maximum(plain.max(axis=1), 0) ** 2 + np.interp(referenced.ravel(), _FILLED, _UNSEEN_ONSET)
+        best = np.maximum(np.sqrt(np.maximum(unseen, 0)), compared.max(axis=1))
+        behind, inside = _behind(fits)
         # Beyond _PLAIN a score says nothing new, and the kernel's resolution is better spent below it.
-        graded = np.concatenate([compared[:, 0], *best, drift / 2]).clip(0, _PLAIN) / 2.5
+        graded = np.concatenate([compared[:, 0], best]).clip(0, _PLAIN) / 2.5
         parts = np.concatenate(
-            [np.arcsinh(fit[:, 0] / energy[:, 0]), np.arcsinh(behind / 3), graded, inside[None] / 3]
+            [np.arcsinh(fit[:, 0] / energy[:, 0]), 2 * np.arcsinh(behind / 3), graded, inside[None] / 3]
         )
-        leader = scores[:, plain - 1].argmax(axis=0), plain - 1, np.arange(len(inside))
         noise = _NOISE_ALLOWANCE * longest * len(self._noise)
-        left = sums[:, :, plain - 1, 0].ravel() - together[leader[0], leader[2]] - noise
-        sizes = (fit / energy)[leader[0], :, leader[2]].T
-        allowed = (scores[leader] + _PLAIN) * (_MISFIT + _MISFIT_BY_SIZE * np.abs(sizes[plain - 1] - 1))
-        # The fault fills the longest window: it was there before, and it still is.
-        lasting = (
-            ~sound & (2 * fit[leader[0], plain, leader[2]] > fit[leader]) & (3 * sizes[0] > sizes[plain - 1])
-        )
-        results = np.maximum(*best).max(axis=0), sound, lasting & (left > allowed**2)
+        left = sums[:, :, -2, self._plain].ravel() - drift_gain[fits.reference - 1] - noise
         shape = sums.shape[:2]
-        return Matches(parts.T.reshape(*shape, -1), *(result.reshape(shape) for result in results))
+        recent = sums[:, :, -3, : self._plain].reshape(len(left), self._drifts + 2, -1)
+        change = (recent[:, -2] - np.einsum("ndo,dn->no", recent[:, :-2], drift)) / (
+            np.abs(recent[:, -1]) + 1
+        )
+        change *= (
+            (sure[:, fits.reference].max(axis=0) < _SUSPECT_REFERENCE) & (referenced.ravel() > _FILLED[0])
+        )[:, None]
+        return Matches(
+            parts.T.reshape(*shape, -1),
+            best.max(axis=0).reshape(shape),
+            change.reshape(*shape, -1),
+            (~sound if sound.all() else ~sound & _misfit(fits, left)).reshape(shape),
+        )
 
-    def _without_drift(self, sums: Floats) -> tuple[Floats, Floats, Floats]:
-        """Each fault's f·r and f·f with the drift eliminated, as [fault, view, unit × block], and the
-        squared score of the drift itself.
-
-        The views are the spans, the reference last; then all but the longest again, given the reference.
-        """
+    def _without_drift(self, sums: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+        """Each fault's f·r and f·f with the drift eliminated, as [fault, view, unit × block], the squared
+        score of the drift itself, and the reference's [drift, unit × block]."""
         drifts, faults, again = self._drifts, self.faults, sums.shape[2] - 2
-        columns = sums.transpose(3, 2, 0, 1)[1:].reshape(self.width - 1, sums.shape[2], -1)
-        columns = np.concatenate([columns, columns[:, :again]], axis=1)
+        columns = np.empty((sums.shape[3], sums.shape[2] + again, sums.shape[0] * sums.shape[1]))
+        columns.reshape(*columns.shape[:2], *sums.shape[:2])[:, :-again] = sums.transpose(3, 2, 0, 1)
+        columns[:, -again:] = columns[:, :again]
         rows = columns[: -2 * faults].reshape(drifts, self._causes + 1, *columns.shape[1:])
         fit, energy = columns[-2 * faults : -faults], columns[-faults:]
         rows[:, :drifts, -again:] += rows[:, :drifts, -again - 1, None]
         rows[:, -1, -again:] += rows[:, -1, -again - 1, None]
-        gain = np.zeros(columns.shape[1:])
-        for drift in range(drifts):  # Gaussian elimination; the 1 is the drift's prior
-            row = rows[drift]
-            scaled = row / (row[drift] + 1)
-            gain += row[-1] * scaled[-1]
-            fit -= row[drifts:-1] * scaled[-1]
-            energy -= row[drifts:-1] * scaled[drifts:-1]
-            rows[drift + 1 :] -= row[drift + 1 : drifts, None] * scaled
-        return fit, np.abs(energy) + 1e-6, gain
+        for drift, row in enumerate(rows):  # a Cholesky factorisation; the 1 is the drift's prior
+            later = drift + 1
+            row[drift] = np.sqrt(row[drift] + 1)
+            row[later:] /= row[drift]
+            if later < drifts:
+                rows[later:, later:] -= row[later:drifts, None] * row[later:]
+        overlaps = rows[:, drifts:]  # with each fault, then with the residual
+        shared = np.einsum("dcvn,dvn->cvn", overlaps, overlaps[:, -1])
+        energy -= np.einsum("dfvn,dfvn->fvn", overlaps[:, :-1], overlaps[:, :-1])
+        reference = rows[:, :, -again - 1]
+        amounts = reference[:, -1]
+        for drift in reversed(range(drifts)):
+            amounts[drift] /= reference[drift, drift]
+            amounts[:drift] -= reference[:drift, drift] * amounts[drift]
+        return fit - shared[:-1], np.abs(energy) + 1e-6, shared[-1], amounts
+
+
+def _behind(fits: _Fits) -> tuple[Floats, Ints]:
+    """How far each fault trails the one that fits best, as a z-score, and how many windows tell.
+
+    Look-alike faults are compared in the longest window that began after the fault did: one that has
+    gathered clearly less of the fault than the next longer window has.
+    """
+    leads = fits.scores[:, :1] == fits.scores[:, :1].max(axis=0)
+    gathered = np.maximum(fits.fit[:, : fits.reference] * leads, 0).sum(axis=0)
+    inside = np.logical_and.accumulate(gathered[1:] > _EARLIER * gathered[:-1], axis=0).sum(axis=0)
+    power = np.maximum(fits.scores[:, np.maximum(inside - 1, 0), np.arange(len(inside))], 0) ** 2
+    return np.sqrt(power.max(axis=0) - power) * (inside > 0), inside
+
+
+def _misfit(fits: _Fits, left: Floats) -> Flags:
+    """Whether the best fault fills the longest window, yet explains too little of the energy `left` in it."""
+    longest = fits.reference - 1
+    leader, each = fits.scores[:, longest].argmax(axis=0), np.arange(len(left))
+    fit, score = fits.fit[leader, :, each].T, fits.scores[leader, longest, each]
+    sizes = fit / fits.energy[leader, :, each].T
+    allowed = (score + _PLAIN) * (_MISFIT + _MISFIT_BY_SIZE * np.abs(sizes[longest] - 1))
+    lasting = (2 * fit[fits.reference] > fit[longest]) & (3 * sizes[0] > sizes[longest])
+    return np.asarray(lasting & (left - score**2 > allowed**2))

@@ -2,8 +2,10 @@
 
 from collections.abc import Callable
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fcwatch.arrays import Flags, Floats, Ints
 from fcwatch.features.recipe import Memory
@@ -13,7 +15,10 @@ from fcwatch.profile import Profile
 # The share of a window's samples without which there is no verdict.
 _SHORT_COVERAGE = 0.4
 _LONG_COVERAGE = 0.2
-_PIECE = 340  # blocks expanded at once, so that the work stays in the processor's cache
+_PIECE = 512  # blocks expanded at once, so that the work stays in the processor's cache
+_RENEWAL = 2000  # blocks after which a running sum is made afresh, before its rounding errors add up
+
+Expand = Callable[[Floats], Floats]
 
 
 class Windows:
@@ -39,7 +44,7 @@ class Windows:
         self._taps = lru_cache(maxsize=8)(self._find_taps)
 
     def sums(
-        self, kept: Floats, weights: Floats, memory: Memory, expand: Callable[[Floats], Floats] = np.asarray
+        self, kept: Floats, weights: Floats, memory: Memory, expand: Expand = np.asarray
     ) -> tuple[Floats, Floats]:
         """The weighted [unit, block, span, column] sums, and the share of each span that has data.
 
@@ -48,22 +53,29 @@ class Windows:
         memory, and need then hold only the few values from which the many columns follow.
         """
         units, count = weights.shape
+        stale = memory["summed"] >= _RENEWAL
+        if stale.any():
+            self._renew(stale, memory, expand)
+        memory["summed"] = memory["summed"] + count
         blocks = np.concatenate([kept, weights[..., None]], axis=2)
         series = np.concatenate([memory["history"], blocks], axis=1, dtype=np.float32)
         taps, entering, leaving = self._taps(count)
-        tapped = series.take(taps, axis=1).T.astype(np.float64, order="C").reshape(series.shape[2], -1)
-        columns: Floats = np.empty((tapped.shape[1], memory["sums"].shape[2]))
-        columns[:, -1] = tapped[-1]
-        for start in range(0, len(columns), _PIECE):
-            piece = tapped[:, start : start + _PIECE]
-            columns[start : start + _PIECE, :-1] = (expand(piece[:-1]) * piece[-1]).T
-        columns = columns.reshape(len(taps), units, -1)
+        tapped = series.swapaxes(0, 1)[taps].reshape(len(taps) * units, -1)
+        columns = _weighted(tapped, expand, memory["sums"].shape[2]).reshape(len(taps), units, -1)
         sums = columns[entering]  # [block, span, unit, column]
         sums -= columns[leaving]
         sums[0] += memory["sums"].swapaxes(0, 1)
         sums = running_sum(sums).transpose(2, 0, 1, 3)
         memory["history"], memory["sums"] = series[:, -self.history :], sums[:, -1]
         return sums[..., :-1], np.maximum(sums[..., -1], 0) / self._lengths
+
+    def _renew(self, stale: Flags, memory: Memory, expand: Expand) -> None:
+        ages = np.arange(self.history, 0, -1)
+        within = (ages <= self._starts[:, None]) & (ages > self._ends[:, None])
+        sums = memory["sums"].copy()
+        for unit in np.flatnonzero(stale):
+            sums[unit] = within @ _weighted(memory["history"][unit], expand, sums.shape[2])
+        memory["sums"], memory["summed"] = sums, memory["summed"] * ~stale
 
     def _find_taps(self, count: int) -> tuple[Ints, Ints, Ints]:
         """Where the spans of `count` new blocks end or start, and which of those each [block, span] has."""
@@ -78,13 +90,22 @@ class Windows:
         means = sums / np.maximum(coverage * self._lengths, 1e-3)[..., None]
         shown = means.take(self._shown, axis=2)
         if self.has_reference:
-            shown[:, :, -1] = (shown[:, :, -1] - means[:, :, -1]) * (
-                coverage[:, :, -1:] >= _LONG_COVERAGE / 2
-            )
+            referenced = coverage[:, :, -1:] >= _LONG_COVERAGE / 2
+            shown[:, :, -1] = (shown[:, :, -1] - means[:, :, -1]) * referenced
         return shown, coverage.take(self._shown, axis=2)
 
     def filled(self, coverage: Floats) -> Flags:
         return np.asarray((coverage[..., : self._plain] >= self._needed).all(axis=-1))
+
+
+def _weighted(blocks: NDArray[Any], expand: Expand, width: int) -> Floats:
+    """The [block, column] summands of blocks as the history holds them: in single precision, weight last."""
+    columns = np.empty((len(blocks), width))
+    columns[:, -1] = blocks[:, -1]
+    for start in range(0, len(blocks), _PIECE):
+        piece = blocks[start : start + _PIECE].T.copy()
+        columns[start : start + _PIECE, :-1] = (expand(piece[:-1]) * piece[-1]).T
+    return columns
 
 
 def compress(whitened: Floats, coverage: Floats) -> Floats:

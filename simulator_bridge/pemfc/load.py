@@ -11,7 +11,6 @@ from simulator_bridge.pemfc.scenario import Scenario
 
 # Pukrushpan's test profile as (s, A), repeated every 30 s.
 STANDARD_STEPS = ((0, 100), (2, 180), (6, 220), (10, 200), (14, 260), (22, 320), (30, 100))
-LARGEST_CHANGE = 100.0  # A
 HOLD = (2.0, 10.0)  # s
 RAMP = (1.0, 8.0)  # s
 RAMP_SHARE = 0.3
@@ -37,14 +36,15 @@ def _standard_corners() -> Iterator[Corner]:
             level = new_level
 
 
-def _random_corners(low: float, high: float, rng: np.random.Generator) -> Iterator[Corner]:
+def _random_corners(scenario: Scenario, rng: np.random.Generator) -> Iterator[Corner]:
+    (low, high), step = scenario.load_range, scenario.largest_step
     time, level = 0.0, rng.uniform(low, high)
     while True:
         yield time, level
         time += rng.uniform(*HOLD)
         yield time, level
         time += rng.uniform(*RAMP) if rng.random() < RAMP_SHARE else STEP_TIME
-        level = rng.uniform(max(low, level - LARGEST_CHANGE), min(high, level + LARGEST_CHANGE))
+        level = rng.uniform(max(low, level - step), min(high, level + step))
 
 
 class Load:
@@ -52,7 +52,7 @@ class Load:
 
     def __init__(self, scenario: Scenario, rng: np.random.Generator) -> None:
         standard = scenario.load == "standard"
-        self._coming = _standard_corners() if standard else _random_corners(*scenario.load_range, rng)
+        self._coming = _standard_corners() if standard else _random_corners(scenario, rng)
         self._corners = [next(self._coming)]
         self._stops = scenario.stops
 

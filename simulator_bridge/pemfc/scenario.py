@@ -31,6 +31,7 @@ class Scenario:
     unit_seed: int | None = None  # None is the nominal unit
     load: Literal["random", "standard"] = "random"
     load_range: tuple[float, float] = (100, 300)  # A, before scaling; equal ends hold the load constant
+    largest_step: float = 100  # A, before scaling: the most by which a random load changes at once
     noise: float = 0.0025  # standard deviation, as a share of each sensor's full scale
     variance: float | None = None  # replaces `noise`: one variance for all, in A, V, rad/s and Pa
     drift: Literal["none", "constant", "gradual"] = "none"

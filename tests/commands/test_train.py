@@ -11,9 +11,9 @@ from fcwatch.logs.options import LogOptions
 from fcwatch.model import load_model
 from fcwatch.profile_file import load_profile
 from trainer import simulated
-from trainer.cases import Case, Split
+from trainer.cases import Case, Split, labels_in
 from trainer.from_logs import train_on_logs
-from trainer.labelled import labels_in, read_cases
+from trainer.labelled import read_cases
 from trainer.splitting import split_runs
 
 

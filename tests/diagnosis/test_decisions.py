@@ -5,9 +5,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from agent.core.calibration import calibrate_model
+from agent.core.caution import may_shut_down
 from agent.core.holds import DOUBTFUL, SURE, Conditions, resolve_holds
 from agent.core.monitor import Monitor
+from agent.core.opinion import Opinion
 from agent.core.water import advise
+from fcwatch.model import Model
 from fcwatch.profile import AlarmSettings
 from simulator_bridge import pemfc, sofc
 from simulator_bridge.scenario import Fault
@@ -127,12 +131,74 @@ def test_a_shutdown_that_unit_differences_could_explain_is_only_an_anomaly(sofc_
     assert (fresh.active, ruptured.active) == ({"anomaly"}, {sofc.RUPTURE})
 
 
-@pytest.mark.parametrize(("fault", "at_once"), [(sofc.CARBON, False), (sofc.RUPTURE, True)])
-def test_only_a_shutdown_is_raised_while_a_started_plant_soaks(sofc_model, fault, at_once):
-    conditions = Conditions(sofc_model.card, resolve_holds(sofc_model.card, {}), ())
-    for verdict in ["starting"] * 500 + [fault] * 100:
-        conditions.advance(verdict, SURE, False, False)
-    assert (fault in conditions.active) == at_once
-    for _ in range(1400):
-        conditions.advance(fault, SURE, False, False)
-    assert conditions.active == {fault}
+def _calibrated(model, plant, unit, seconds):
+    (run,) = plant.simulate([plant.Scenario(unit, seconds, unit_seed=unit)])
+    return Model(model.network, calibrate_model(model, "healthy", run.times, run.values), "")
+
+
+def test_carbon_is_named_soon_after_a_cold_start(sofc_model):
+    carbon = Fault(sofc.CARBON, 12_500, 0.4)
+    (run,) = sofc.simulate([sofc.Scenario(31, 14_000, faults=(carbon,), start="cold")])
+    assert 12_500 < first(diagnosed(sofc_model, run.times, run.values), sofc.CARBON).time < 13_500
+
+
+def test_thermocouples_that_jump_together_call_for_no_shutdown(sofc_model):
+    (run,) = sofc.simulate([sofc.Scenario(32, 2400)])
+
+    values = run.values.copy()
+    values[2000:, 10:23] += 40  # every exchanger and burner thermocouple together, as in a hard relight
+    assert raised(diagnosed(sofc_model, run.times, values)) == ["anomaly"]
+
+
+@pytest.mark.parametrize(
+    ("level", "change", "trusted", "on_known", "on_stranger"),
+    [
+        (0.8, 0.8, True, False, False),
+        (1.5, 0.2, True, True, False),  # as far as an uncalibrated unit's sensors can disagree
+        (1.5, 1.5, False, True, True),
+        (4.0, 0.2, True, True, True),
+        (np.nan, np.nan, True, True, False),  # the sensor beside the leak is lost
+        (np.nan, np.nan, False, False, False),
+    ],
+)
+def test_a_shutdown_takes_evidence_beside_the_classifier_s(level, change, trusted, on_known, on_stranger):
+    one = np.ones(1)
+    opinion = Opinion(one, one, 0 * one, one, one, np.array([trusted]), one, np.array([[level, change]]))
+    assert [may_shut_down(opinion, stranger)[0] for stranger in (False, True)] == [on_known, on_stranger]
+
+
+@pytest.mark.parametrize("exchanger", ["exhaust_air", "fuel_air"])
+def test_a_rupture_on_an_uncalibrated_unit_is_still_named(sofc_model, exchanger):
+    faults = (Fault(sofc.RUPTURE, 900, 0.1),)
+    (run,) = sofc.simulate([sofc.Scenario(33, 1000, faults=faults, unit_seed=33, exchanger=exchanger)])
+    assert 900 < first(diagnosed(sofc_model, run.times, run.values), sofc.RUPTURE).time <= 930
+
+
+def test_a_small_lasting_shift_is_an_anomaly_and_the_same_for_minutes_is_not(sofc_model):
+    model = _calibrated(sofc_model, sofc, 34, 7200)
+    (run,) = sofc.simulate([sofc.Scenario(35, 6000, unit_seed=34)])
+
+    def alarms(seconds):
+        values = run.values.copy()
+        values[:, 18] += 5 * np.interp(run.times, [2000, 2400, 2400 + seconds, 2800 + seconds], [0, 1, 1, 0])
+        return raised(diagnosed(model, run.times, values))
+
+    assert (alarms(100), alarms(2000)) == ([], ["anomaly"])
+
+
+def test_a_small_step_of_no_known_kind_is_an_anomaly_though_drift_could_reach_as_far(pemfc_model):
+    model = _calibrated(pemfc_model, pemfc, 36, 300)
+    (run,) = pemfc.simulate([pemfc.Scenario(37, 240, unit_seed=36, drift="constant")])
+    assert not raised(diagnosed(model, run.times, run.values))
+    values = run.values.copy()
+    values[1200:, 1] += 0.8  # V of the stack
+    assert raised(diagnosed(model, run.times, values)) == ["anomaly"]
+
+
+def test_a_calibration_carries_to_loads_that_its_log_did_not_cover(pemfc_model):
+    low, high = pemfc.simulate(
+        [pemfc.Scenario(38, 300, unit_seed=38, load_range=span) for span in ((100, 210), (240, 300))]
+    )
+    model = Model(pemfc_model.network, calibrate_model(pemfc_model, "low", low.times, low.values), "")
+    assert raised(diagnosed(pemfc_model, high.times, high.values))
+    assert not raised(diagnosed(model, high.times, high.values))

@@ -15,8 +15,9 @@ from fcwatch.model import load_model
 from fcwatch.profile import HEALTHY, SENSOR_FAULT
 from fcwatch.report import Html, facts, heading, write_report
 from fcwatch.spelling import suggestion
+from trainer.cases import labels_in
 from trainer.evaluation import Scorer
-from trainer.labelled import FILE, labels_in, labels_option, read_cases, unlabelled
+from trainer.labelled import FILE, labels_option, read_cases, unlabelled
 from trainer.scorecard import run_blocks, scores_blocks, scores_text
 from trainer.splitting import classes_in
 

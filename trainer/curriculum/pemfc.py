@@ -16,18 +16,20 @@ _CALIBRATION = 300  # s
 _UNITS = 40  # for training; validation and test have half as many each, of their own
 _RUNS_A_UNIT = 15
 _NOMINAL_RUNS = 40
+_STUDIED_UNITS = 60
 _SMALLEST = 0.04  # the size below which a fault teaches nothing
 # Signatures are not linear in size, so these two are studied at sizes where they look alike.
 _STUDIED = {"compressor_friction": 0.08, "motor_overheating": 0.25}
 _DRIFTS: list[Literal["none", "constant", "gradual"]] = ["none", "none", "constant", "gradual"]
 _WIDE = (50, 335)  # A
+_LARGEST_STEP = 250  # A
 
 
 def _scenario(random: np.random.Generator, unit: int | None, healthy: bool) -> Scenario:
     """Faults of any size: there from the start, sudden or creeping; drift; odd loads; stops."""
     faults: tuple[Fault, ...] = ()
     if not healthy:
-        size = float(np.exp(random.uniform(np.log(0.05), np.log(0.33 if random.random() < 0.8 else 0.5))))
+        size = float(np.exp(random.uniform(np.log(0.05), np.log(0.33 if random.random() < 0.5 else 0.5))))
         onset, ramp = random.choice(
             [(0, 0), (random.uniform(15, 110), 0), (random.uniform(-150, 30), random.uniform(60, 300))],
             p=(0.15, 0.7, 0.15),
@@ -43,6 +45,7 @@ def _scenario(random: np.random.Generator, unit: int | None, healthy: bool) -> S
         unit_seed=unit,
         load="standard" if random.random() < 0.03 else "random",
         load_range=loads,
+        largest_step=_LARGEST_STEP if random.random() < 0.06 else 100,
         drift="constant" if unit is not None and random.random() < 0.5 else "none",
     )
 
@@ -69,27 +72,22 @@ def _mended(faulty: Case, healthy: Case, at: float, echo: float) -> Case:
 
 
 def _studies(random: np.random.Generator) -> Studies:
-    kinds: list[dict[str, Any]] = [{}] * 150 + [{"drift": "constant"}] * 150 + [{"noise": 0.0025}] * 50
-    kinds += [{"faults": (Fault(name, 0, _STUDIED.get(name, 0.1)),)} for name in FAULTS] * 40
-    scenarios = [
-        replace(
-            Scenario(
-                draw_seed(random),
-                _DURATION,
-                noise=0.0002,
-                load_range=_WIDE if random.random() < 0.5 else (100, 300),
-            ),
-            **kind,
-        )
-        for kind in kinds
+    # Half cover the widest range of loads, some of those in single steps.
+    loads = [(_WIDE, 100), ((100, 300), 100)] * 2 + [(_WIDE, _LARGEST_STEP), ((100, 300), 100)]
+    plain = [
+        Scenario(draw_seed(random), _DURATION, noise=0.0002, load_range=span, largest_step=step)
+        for span, step in loads * 25
     ]
-    cases = [_case(scenario, run, None) for scenario, run in zip(scenarios, simulate(scenarios), strict=True)]
-    return Studies(
-        healthy=cases[:150],
-        drifting=cases[150:300],
-        noisy=cases[300:350],
-        faulty=[cases[350 + index :: len(FAULTS)] for index in range(len(FAULTS))],
-    )
+
+    def runs(count: int, **change: Any) -> list[Scenario]:
+        return [replace(scenario, **change) for scenario in plain[:count]]
+
+    faulty = [runs(42, faults=(Fault(name, 0, _STUDIED.get(name, 0.1)),)) for name in FAULTS]
+    units = [runs(6, unit_seed=draw_seed(random)) for _ in range(_STUDIED_UNITS)]
+    groups = [plain, runs(120, noise=0.0025), runs(150, drift="constant"), *faulty, *units]
+    results = iter(simulate([scenario for group in groups for scenario in group]))
+    healthy, noisy, drifting, *rest = ([_case(s, next(results), None) for s in group] for group in groups)
+    return Studies(healthy, noisy, drifting, dict(zip(FAULTS, rest, strict=False)), rest[len(FAULTS) :])
 
 
 def pemfc_runs(seed: int) -> Split:

@@ -60,6 +60,7 @@ def fit_method(
     variance_cut: float | None = None,
     support_budget: int | None = 3000,
     search_rows: int = 1000,
+    largest_gamma: float = 100.0,
 ) -> Fitted:
     """Fit one of the two methods. The pipeline's `classes_` are the labels in sorted order.
 
@@ -70,6 +71,7 @@ def fit_method(
     variance_cut: the share of variance that PCA keeps; None chooses it by cross-validation.
     support_budget: rows are thinned so as to give no more than about this many support vectors.
     search_rows: what each fold of the search learns from. The search's time grows with its square.
+    largest_gamma: the narrowest kernel that the bee colony may try.
     """
     if method not in METHODS:
         raise InputError(f"there is no method {method!r}; choose {' or '.join(METHODS)}")
@@ -89,7 +91,9 @@ def fit_method(
             trusted = literal_filter(rows, len(classes), seed=seed)
         else:
             trusted = class_filter(rows, codes, groups, kept_share=kept_share, seed=seed)
-        search = BeeColonySearch(max_rows=search_rows, refit=False, random_state=seed)
+        search = BeeColonySearch(
+            gamma_range=(0.01, largest_gamma), max_rows=search_rows, refit=False, random_state=seed
+        )
         best = search.fit(rows, codes, groups, trusted).best_params_
         C, gamma = [best["C"]] * len(classes), [best["gamma"]] * len(classes)
         removed = np.bincount(codes[~trusted], minlength=len(classes)).tolist()

@@ -1,0 +1,27 @@
+"""When a fault that the classifier names is not yet believed.
+
+A unit that the model was neither trained nor calibrated on, a stranger, differs from it in ways that can
+resemble a fault. So does any unit just after a start or a gap, while the baseline is still off. And a false
+shutdown costs days, so it takes evidence of its own beside the classifier's.
+"""
+
+import numpy as np
+
+from agent.core.opinion import Opinion
+from fcwatch.arrays import Flags
+
+CLOSE_FIT = 1.15
+"""The novelty beyond which no fault is named on a stranger."""
+_GLARING = 2.5  # times the spotlight's limit: more than the sensors of healthy units disagree
+_SUDDEN = 1.8  # root mean square, in spreads of a healthy plant's changes
+
+
+def may_shut_down(opinion: Opinion, stranger: Flags | bool) -> Flags:
+    fits = opinion.novelty <= CLOSE_FIT
+    if opinion.glare is None:
+        return np.asarray(fits | (opinion.trusted & np.logical_not(stranger)))
+    level, change = opinion.glare.T
+    seen = np.where(stranger, (change > 1) | (fits & (level > _GLARING)), level > 1)
+    # Without a key sensor only the classifier is left, and it needs the baseline at its best.
+    inferred = opinion.trusted & np.where(stranger, fits & (opinion.change > _SUDDEN), True)
+    return np.where(np.isnan(level), inferred, seen)

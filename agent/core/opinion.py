@@ -1,0 +1,58 @@
+"""What a model makes of some windows, before any threshold. Training tunes the thresholds on the same."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fcwatch.arrays import Flags, Floats, Ints
+from fcwatch.features.extractor import Blocks, Features
+from fcwatch.model import Network
+from fcwatch.profile import HEALTHY
+
+_LEAST_TRUST = 0.5  # of the slowest lag
+
+
+@dataclass(slots=True)
+class Opinion:
+    """Every array is [window]."""
+
+    best: Ints
+    """The likeliest class."""
+    chance: Floats
+    well: Floats
+    """The chance of any state, as against a fault."""
+    novelty: Floats
+    """How unlike the likeliest class the window is."""
+    strength: Floats
+    """The highest z-score of any fault's signature; infinite if the model has none."""
+    trusted: Flags
+    """The lags have caught up since the last start or gap, so that the baseline is at its best."""
+    change: Floats
+    """The root mean square of the change from the reference, in spreads of a well plant's changes."""
+    glare: Floats | None
+    """[window, 2], as in `Features`."""
+
+
+def form_opinion(network: Network, blocks: Blocks, features: Features, is_state: Flags) -> Opinion:
+    """Of the ready windows. `is_state` marks the classes that are no fault."""
+    rows = features.rows[features.ready]
+    probabilities, novelty = network.score(rows)
+    each, best = np.arange(len(rows)), probabilities.argmax(axis=1)
+    strange = novelty[each, best]
+    if network.card.recipe.context and network.card.origin == "simulator":
+        healthy = network.card.classes.index(HEALTHY)
+        if (other := is_state[best] & (best != healthy)).any():
+            # A start-up strays far from the baseline, so an untrained fault passes for one. The load tells.
+            calm = network.score(network.extractor.without_residuals(rows[other]))[1]
+            by_load = np.where(is_state, calm, np.inf).argmin(axis=1)
+            strange[other] = np.where(by_load == healthy, novelty[other, healthy], strange[other])
+    return Opinion(
+        best,
+        probabilities[each, best],
+        probabilities @ is_state,
+        strange,
+        np.full(len(rows), np.inf) if features.strength is None else features.strength[features.ready],
+        blocks.trust[features.ready] >= _LEAST_TRUST,
+        network.extractor.suddenness(rows),
+        None if features.glare is None else features.glare[features.ready],
+    )
