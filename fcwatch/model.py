@@ -22,7 +22,7 @@ from fcwatch.inference import open_session
 from fcwatch.metadata import split_off
 from fcwatch.profile import BUILT_IN, AlarmSettings, Profile
 
-MODEL_FORMAT = 1
+MODEL_FORMAT = 2
 CARD_KEY = "fcwatch"
 CALIBRATION_KEY = "fcwatch.calibration"
 _LARGEST_FILE = 256 * 2**20
@@ -65,6 +65,7 @@ class Card(msgspec.Struct, frozen=True, kw_only=True):
 
 class _Version(msgspec.Struct):
     format: int
+    origin: str = ""
 
 
 class Network:
@@ -154,9 +155,16 @@ def _read_network(session: Any, name: str) -> Network:
     metadata = session.get_modelmeta().custom_metadata_map
     if CARD_KEY not in metadata:
         raise InputError(f"{name}: this ONNX file was not made by fcwatch train")
-    version = msgspec.json.decode(metadata[CARD_KEY], type=_Version).format
-    if version > MODEL_FORMAT:
-        raise InputError(f"{name}: model format {version} is newer than this fcwatch reads; upgrade it")
+    version = msgspec.json.decode(metadata[CARD_KEY], type=_Version)
+    if version.format > MODEL_FORMAT:
+        raise InputError(
+            f"{name}: model format {version.format} is newer than this fcwatch reads; upgrade it"
+        )
+    if version.format == 1 and version.origin == "simulator":
+        raise InputError(
+            f"{name}: a simulator's model in format 1 lacks what now guards against false alarms; "
+            "make it again with fcwatch calibrate or fcwatch train"
+        )
     network = Network(msgspec.json.decode(metadata[CARD_KEY], type=Card), session)
     _check_probes(network)
     return network

@@ -72,17 +72,28 @@ def fit_recipe(profile: Profile, draft: Recipe, course: Course, split: Split) ->
         residuals = np.concatenate(single)
         covariance = residuals.T @ residuals / len(residuals) + np.diag(floor**2)
     signatures = None
-    if studies and studies.faulty and kind == "residual" and profile.reference and profile.long_windows:
+    follows_load = profile.lags and len(extractor.inputs) and profile.reference and profile.long_windows
+    if studies and studies.faulty and kind == "residual" and follows_load:
         signatures, whitening[-1] = fit_signatures(extractor, course, studies)
     recipe = replace(
         recipe,
         baseline=replace(recipe.baseline, covariance=covariance.tolist()),
         whitening=[matrix.tolist() for matrix in whitening],
         signatures=signatures,
+        context=_context(profile, len(extractor.inputs)) if studies and kind == "residual" else [],
     )
-    if studies and kind == "residual":  # a few logged faults would give too narrow a view of their kind
+    if studies:  # a few logged faults would give too narrow a view of their kind
         recipe = replace(recipe, spotlight=fit_spotlight(Extractor(profile, recipe), course, cases))
     return recipe
+
+
+def _context(profile: Profile, inputs: int) -> list[int]:
+    """States differ in where the load has been, such as a start-up that has only just reached it. Logs hold
+    too few such histories to learn that from."""
+    if len(profile.states) < 2 or not profile.lags:
+        return []
+    slowest = (1 + int(np.argmax(profile.lags))) * inputs
+    return list(range(slowest, slowest + inputs))
 
 
 def draft_recipe(profile: Profile, cases: list[Case], kind: Kind) -> Recipe:
@@ -108,11 +119,8 @@ def draft_recipe(profile: Profile, cases: list[Case], kind: Kind) -> Recipe:
     baseline = BaselineFit(low.tolist(), high.tolist(), [(0, 0, 0)], [[0.0] * outputs], 1, identity)
     whitening = [identity] * Windows(profile).count
     limits = sensor_limits(profile, stretches)
-    # States differ in where the load has been, such as a start-up that has only just reached it.
-    slowest = (1 + int(np.argmax(profile.lags))) * len(low) if profile.lags else 0
-    context = list(range(slowest, slowest + len(low))) if slowest and len(profile.states) > 1 else []
     limits = widened(limits) if kind == "healthy-only" else limits
-    return Recipe(kind, limits, baseline, whitening, context=context)
+    return Recipe(kind, limits, baseline, whitening)
 
 
 def _whiten(rows: Floats, spread: Floats) -> Floats:

@@ -23,7 +23,7 @@ _LEAST_KEPT = 0.65  # of the score, once the others stand in for a sensor; below
 def fit_spotlight(extractor: Extractor, course: Course, cases: list[Case]) -> Spotlight | None:
     profile = extractor.profile
     grave = [name for name in profile.alarms if profile.rule(name).action.type == SHUT_DOWN]
-    if not grave or not profile.reference:
+    if not grave:
         return None
     without, onsets = [], []
     for _, part, memory in course.walk(extractor, cases):
@@ -42,6 +42,7 @@ def fit_spotlight(extractor: Extractor, course: Course, cases: list[Case]) -> Sp
         extractor.baseline.stand_in(guessed, np.broadcast_to(known, guessed.shape))
         if np.quantile(np.linalg.norm(guessed @ level, axis=1) / scores, 0.1) < _LEAST_KEPT:
             keys.append(output)
+    change *= profile.reference is not None
     return Spotlight(level.tolist(), change.tolist(), extractor.outputs[keys].tolist())
 
 

@@ -10,16 +10,19 @@ import numpy as np
 from agent.core.opinion import Opinion
 from fcwatch.arrays import Flags
 
-CLOSE_FIT = 1.15
-"""The novelty beyond which no fault is named on a stranger."""
+_CLOSE_FIT = 1.15  # a novelty
 _GLARING = 2.5  # times the spotlight's limit: more than the sensors of healthy units disagree
 _SUDDEN = 1.8  # root mean square, in spreads of a healthy plant's changes
 
 
+def may_name(opinion: Opinion, stranger: Flags) -> Flags:
+    return ~stranger | (opinion.novelty <= _CLOSE_FIT)
+
+
 def may_shut_down(opinion: Opinion, stranger: Flags | bool) -> Flags:
-    fits = opinion.novelty <= CLOSE_FIT
-    if opinion.glare is None:
-        return np.asarray(fits | (opinion.trusted & np.logical_not(stranger)))
+    fits = opinion.novelty <= _CLOSE_FIT
+    if opinion.glare is None:  # a model from the unit's own logs
+        return np.asarray(fits | opinion.trusted)
     level, change = opinion.glare.T
     seen = np.where(stranger, (change > 1) | (fits & (level > _GLARING)), level > 1)
     # Without a key sensor only the classifier is left, and it needs the baseline at its best.

@@ -39,7 +39,7 @@ def form_opinion(network: Network, blocks: Blocks, features: Features, is_state:
     probabilities, novelty = network.score(rows)
     each, best = np.arange(len(rows)), probabilities.argmax(axis=1)
     strange = novelty[each, best]
-    if network.card.recipe.context and network.card.origin == "simulator":
+    if network.card.recipe.context:
         healthy = network.card.classes.index(HEALTHY)
         if (other := is_state[best] & (best != healthy)).any():
             # A start-up strays far from the baseline, so an untrained fault passes for one. The load tells.

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from agent.core.caution import CLOSE_FIT, may_shut_down
+from agent.core.caution import may_name, may_shut_down
 from agent.core.holds import DOUBTFUL, SURE, Hold, conviction, resolve_holds
 from agent.core.opinion import form_opinion
 from agent.core.water import shortfall
@@ -75,10 +75,8 @@ class Bench:
 
     def seat(self, model: Model, holds: dict[str, Hold], held: bool) -> int:
         state = self.network.extractor.new_memory(model.calibration)
-        limits = np.full((1, len(self._is_state)), holds[ANOMALY].threshold)
-        if not model.fitted_to_unit:
-            limits = np.where(self._is_state | self._shuts_down, limits, np.minimum(limits, CLOSE_FIT))
-        state["novelty_limits"], state["stranger"] = limits, np.array([not model.fitted_to_unit])
+        state["novelty_limit"] = np.array([holds[ANOMALY].threshold])
+        state["stranger"] = np.array([not model.fitted_to_unit])
         state["odd"] = np.zeros(1, dtype=np.int64)
         if held:
             state["stuck_limit"][:] = NEVER
@@ -128,25 +126,30 @@ class Bench:
         ready = features.ready
         units = ready.nonzero()[0]
         if not len(units):
+            memory["odd"] = np.zeros_like(memory["odd"])
             return verdicts, weights, confidence
         opinion = form_opinion(self.network, blocks, features, self._is_state)
         best, is_fault = opinion.best, ~self._is_state[opinion.best]
         weight = conviction(opinion.chance, memory["thresholds"][units, best])
         novelty = np.maximum(opinion.novelty / self._strictness[best], opinion.change * self._vigilance[best])
-        strange = np.where(opinion.trusted, novelty, opinion.novelty) / memory["novelty_limits"][units, best]
+        strange = np.where(opinion.trusted, novelty, opinion.novelty) / memory["novelty_limit"][units]
         outside = features.outside[ready].any(axis=1)
         # A plant that is surely not well is in trouble even if no one fault has the majority.
         torn = (weight == 0) & (opinion.chance < _MAJORITY) & (opinion.well < 0.1)
         unlike = (strange > 1) | outside | torn
         if share := self.network.card.lingering:
-            odd = opinion.novelty > share * memory["novelty_limits"][units, best]
+            odd = opinion.novelty > share * memory["novelty_limit"][units]
             unlike |= self._lingers(odd & opinion.trusted & ~is_fault, ready, memory)
         if features.misfit is not None:
             unlike |= features.misfit[ready] & is_fault
         faint = is_fault & (opinion.strength < self.network.card.least_strength)
         doubtful = (weight == 0) | faint | (strange > self.network.card.release)
-        if (grave := self._shuts_down[best]).any():
-            weight *= ~grave | may_shut_down(opinion, memory["stranger"][units])
+        if is_fault.any():
+            stranger = memory["stranger"][units]
+            believed = np.where(
+                self._shuts_down[best], may_shut_down(opinion, stranger), may_name(opinion, stranger)
+            )
+            weight *= believed | ~is_fault
         verdicts[ready] = np.where(unlike, self._anomaly, np.where(doubtful, self._doubtful, best))
         weights[ready] = np.where(unlike, SURE * is_fault, np.where(doubtful, SURE, weight))
         alarming = np.maximum(1 - 0.5 / np.maximum(strange, 1), outside)

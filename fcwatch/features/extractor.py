@@ -206,9 +206,11 @@ class Extractor:
 
     def suddenness(self, rows: Floats) -> Floats:
         """The root mean square of each feature row's change from the reference; 0 if the profile has none."""
+        if self.recipe.kind == "raw" or not self.windows.has_reference:
+            return np.zeros(len(rows))
         end = self.windows.count * len(self.outputs)
         squares: Floats = (rows[:, end - len(self.outputs) : end] ** 2).mean(axis=1)
-        return np.sqrt(squares) * self.windows.has_reference
+        return np.sqrt(squares)
 
     def blame(self, residuals: Floats) -> Floats:
         """Each output's part in how unusual these residuals are. One that follows the others has little."""

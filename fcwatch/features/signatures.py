@@ -59,7 +59,8 @@ class _Fits:
 def unrest(variables: Floats, inputs: int) -> Floats:
     """How far the inputs are from their lagged copies. A step's exact time is lost between two samples,
     so the baseline is less sure until the plant has caught up."""
-    gaps = variables.reshape(*variables.shape[:-1], -1, inputs) - variables[..., None, :inputs]
+    copies = variables.shape[-1] // max(inputs, 1)
+    gaps = variables.reshape(*variables.shape[:-1], copies, inputs) - variables[..., None, :inputs]
     squares: Floats = (gaps * gaps).sum(axis=(-2, -1))
     return squares
 

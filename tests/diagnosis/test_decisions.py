@@ -143,10 +143,10 @@ def test_carbon_is_named_soon_after_a_cold_start(sofc_model):
 
 
 def test_thermocouples_that_jump_together_call_for_no_shutdown(sofc_model):
-    (run,) = sofc.simulate([sofc.Scenario(32, 2400)])
+    (run,) = sofc.simulate([sofc.Scenario(32, 3200)])
 
     values = run.values.copy()
-    values[2000:, 10:23] += 40  # every exchanger and burner thermocouple together, as in a hard relight
+    values[2000:, 10:23] += 80  # every exchanger and burner thermocouple together, as in a hard relight
     assert raised(diagnosed(sofc_model, run.times, values)) == ["anomaly"]
 
 
@@ -180,7 +180,9 @@ def test_a_small_lasting_shift_is_an_anomaly_and_the_same_for_minutes_is_not(sof
 
     def alarms(seconds):
         values = run.values.copy()
-        values[:, 18] += 5 * np.interp(run.times, [2000, 2400, 2400 + seconds, 2800 + seconds], [0, 1, 1, 0])
+        values[:, 18] += 3.2 * np.interp(
+            run.times, [2000, 2400, 2400 + seconds, 2800 + seconds], [0, 1, 1, 0]
+        )
         return raised(diagnosed(model, run.times, values))
 
     assert (alarms(100), alarms(2000)) == ([], ["anomaly"])

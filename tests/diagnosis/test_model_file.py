@@ -23,9 +23,20 @@ def test_a_shipped_model_holds_the_shipped_profile_and_says_that_it_is_simulated
 
 
 def test_a_newer_format_is_refused(pemfc_model):
-    content = with_metadata(read_model_file("pemfc"), CARD_KEY, replace(pemfc_model.card, format=2))
-    with pytest.raises(InputError, match="format 2 is newer"):
+    content = with_metadata(read_model_file("pemfc"), CARD_KEY, replace(pemfc_model.card, format=3))
+    with pytest.raises(InputError, match="format 3 is newer"):
         parse_model(content, "next.onnx")
+
+
+def test_format_1_opens_unless_it_is_a_simulator_s_model(pemfc_model):
+    def stored(origin):
+        return with_metadata(
+            read_model_file("pemfc"), CARD_KEY, replace(pemfc_model.card, format=1, origin=origin)
+        )
+
+    assert parse_model(stored("logs"), "own.onnx").card.format == 1
+    with pytest.raises(InputError, match="make it again with fcwatch calibrate"):
+        parse_model(stored("simulator"), "unit.onnx")
 
 
 def test_a_cut_off_file_is_refused():
