@@ -27,7 +27,7 @@ from fcwatch.profile import (
 from trainer.extremes import rare_level
 
 _PROBABILITIES = (0.5, 0.7, 0.8, 0.9, 0.95, 0.98, 0.99)
-_GRAVE = 0.7  # the least of them for a shutdown
+_GRAVE = 0.7  # the least of them for a shutdown, where training saw enough faults to be that sure
 _NOVELTIES = 1.05 ** np.arange(3, 80)
 # The false alarms a day that each limit aims for. Half of a PEMFC's validation is under drift, and some at
 # loads far from the usual, so an ordinary plant has fewer.
@@ -113,7 +113,9 @@ def tune(card: Card, stretches: list[Judged]) -> Card:
         holds = range(window + 1 if stops else _LEAST_HOLD, 10 * window)
         trial = _Trial(fault, stops, novelty, strength, holds, 0 if stops else excused)
         _, hold, threshold = min(
-            _try(trial, threshold, stretches) for threshold in _PROBABILITIES if threshold >= _GRAVE * stops
+            _try(trial, threshold, stretches)
+            for threshold in _PROBABILITIES
+            if threshold >= _GRAVE * (stops and card.origin == "simulator")
         )
         settings[fault] = AlarmSettings(
             raise_after=hold * hop, clear_after=5 * window * hop, threshold=threshold

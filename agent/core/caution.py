@@ -10,7 +10,7 @@ import numpy as np
 from agent.core.opinion import Opinion
 from fcwatch.arrays import Flags
 
-_CLOSE_FIT = 1.15  # a novelty
+_CLOSE_FIT, _FAIR_FIT = 1.15, 1.35  # novelties
 _GLARING = 2.5  # times the spotlight's limit: more than the sensors of healthy units disagree
 _SUDDEN = 1.8  # root mean square, in spreads of a healthy plant's changes
 
@@ -20,7 +20,7 @@ def may_name(opinion: Opinion, stranger: Flags) -> Flags:
 
 
 def may_shut_down(opinion: Opinion, stranger: Flags | bool) -> Flags:
-    fits = opinion.novelty <= _CLOSE_FIT
+    fits = opinion.novelty <= _FAIR_FIT
     if opinion.glare is None:  # a model from the unit's own logs
         return np.asarray(fits | opinion.trusted)
     level, change = opinion.glare.T
