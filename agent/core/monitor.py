@@ -12,8 +12,8 @@ from fcwatch.model import Model, Network
 from fcwatch.profile import AlarmSettings
 
 # Readings in one batch: enough to pay for numpy's calls, few enough to stay in the processor's cache.
-_BATCH_CELLS = 65_536
-_BATCH_UNITS = 48  # each brings its history, however few its readings
+_BATCH_CELLS = 32_768
+_BATCH_UNITS = 32  # each brings its history, however few its readings
 
 
 class Monitor:
