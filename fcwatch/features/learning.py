@@ -17,6 +17,7 @@ _MEDIAN_TO_SIGMA = 1.483
 _SHORTEST_STUCK = 10  # samples
 _STUCK_MULTIPLE = 5
 _FREEDOMS = (1e-3, 3e-2, 1.0, 30.0)  # of each coefficient's variance between units
+_DOUBT = 40  # twice the log-likelihood that each step must gain, since a few hard load steps can feign less
 
 
 def running_stretches(profile: Profile, values: Floats, wanted: Flags) -> list[Floats]:
@@ -85,6 +86,7 @@ def _likeliest(variety: Variety, gram: Floats, moment: Floats) -> Floats:
         prior = studied + freedom * np.eye(len(spread))
         system = np.eye(len(spread)) + prior @ information
         amounts = np.linalg.solve(system, prior @ pull)
-        return float(pull @ amounts - np.linalg.slogdet(system)[1]), amounts * spread
+        doubt = _DOUBT * _FREEDOMS.index(freedom)
+        return float(pull @ amounts - np.linalg.slogdet(system)[1] - doubt), amounts * spread
 
     return max(map(attempt, _FREEDOMS), key=lambda option: option[0])[1].reshape(moment.shape)
