@@ -44,9 +44,9 @@ water_to_carbon: {water: water_flow, fuel: fuel_flow, factor: 1.242, target: 3.0
 alarms:
   carbon_deposition:
     severity: major
-    # Carbon builds over hours, so waiting for certainty costs nothing.
+    # Carbon builds over hours, while a plant that soaks after a start can resemble it for a few minutes.
     threshold: 0.9
-    raise_after: 90
+    raise_after: 300
     action:
       type: adjust_water_to_carbon_ratio
       text: "More steam stops new carbon; it does not remove what has formed."
