@@ -7,9 +7,9 @@ import numpy as np
 from fcwatch.arrays import Flags, Floats, Ints
 from fcwatch.features.baseline import Baseline
 from fcwatch.features.recipe import Calibration, Memory, Recipe
-from fcwatch.features.sensors import NEVER, STUCK, SensorScreen
+from fcwatch.features.sensors import NEVER, STUCK, Screened, SensorScreen
 from fcwatch.features.signatures import Signatures, unrest
-from fcwatch.features.streams import by_block, since
+from fcwatch.features.streams import after, by_block, hold_last, since
 from fcwatch.features.windows import Windows, compress
 from fcwatch.profile import Profile
 
@@ -114,6 +114,7 @@ class Extractor:
             "smooth": np.full(signals, NEVER),
             "spikes": np.zeros(signals),
             "lagged": np.full(len(self.inputs) * len(self.profile.lags), np.nan),
+            "believed": np.full(len(self.inputs), np.nan),
             "steady": np.array(0),
             "history": np.zeros((self.windows.history, kept), dtype=np.float32),
             "sums": np.zeros((self.windows.spans, columns)),
@@ -124,7 +125,7 @@ class Extractor:
     def blocks(self, readings: Floats, memory: Memory) -> Blocks:
         """Screen and average [unit, row, signal] grid rows. `memory` moves on past them."""
         screened = self._screen.screen(readings, memory)
-        variables = self.baseline.variables(screened.values[..., self.inputs], memory)
+        variables = self.baseline.variables(self._believed_inputs(screened, memory), memory)
         rows = by_block(screened.rows, self._rows).astype(np.float64)
         counts = rows.sum(axis=2)
         # A block with no good row still shows its last readings.
@@ -217,6 +218,15 @@ class Extractor:
         whitening = self._whitening[0]
         parts: Floats = np.sqrt(np.abs(residuals * (whitening @ (residuals @ whitening))))
         return parts
+
+    def _believed_inputs(self, screened: Screened, memory: Memory) -> Floats:
+        """The inputs without their spikes, which would stay in the lags after their own rows are left out."""
+        inputs = screened.values[..., self.inputs]
+        if not screened.trusted.all():
+            believed = np.where(screened.trusted[..., self.inputs], inputs, np.nan)
+            inputs = hold_last(after(memory["believed"], believed))[:, 1:]
+        memory["believed"] = inputs[:, -1]
+        return inputs
 
     def _columns(self, kept: Floats) -> Floats:
         """What the windows sum, from the residuals and the variables: both are [column, block]."""

@@ -32,6 +32,8 @@ _LARGEST = 1e15  # beyond any measurement, and still finite when squared in sing
 class Screened:
     values: Floats
     """[unit, row, signal]: the readings, with the last valid one in place of each invalid one."""
+    trusted: Flags
+    """[unit, row, signal]: the reading is valid, and no spike."""
     rows: Flags
     """[unit, row]: every usable signal has a trustworthy reading."""
     usable: Flags
@@ -97,7 +99,7 @@ class SensorScreen:
         usable &= problems == 0
         sound = (by_block(trusted, self._rows) | ~usable[:, :, None]).all(axis=3)
         rows = np.asarray(sound & usable.any(axis=2, keepdims=True))
-        return Screened(values[:, 1:], rows.reshape(len(rows), -1), usable, problems)
+        return Screened(values[:, 1:], trusted, rows.reshape(len(rows), -1), usable, problems)
 
     def _jumps(self, changes: Floats, turns: Floats, valid: Flags, memory: Memory) -> tuple[Flags, Flags]:
         """The readings that end a spike, and those that can be trusted."""

@@ -90,3 +90,11 @@ def test_a_cool_down_and_restart_is_no_rupture(sofc_model):
     outcome = diagnosed(sofc_model, run.times, run.values)
     assert raised(outcome) == []
     assert outcome.diagnoses[[500, 2500, 4000, -1]].tolist() == ["healthy", "stopped", "starting", "healthy"]
+
+
+def test_a_spiking_load_sensor_is_never_a_plant_fault(pemfc_model, healthy):
+    for seed in range(30):
+        random, values = np.random.default_rng(seed), healthy.values[:1200].copy()
+        hit = 800 + np.flatnonzero(random.random(400) < 0.05)
+        values[hit, 0] += random.choice([-1, 1], len(hit)) * random.uniform(30, 70, len(hit))
+        assert set(raised(diagnosed(pemfc_model, healthy.times[:1200], values))) == {"sensor_fault"}
