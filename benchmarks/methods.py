@@ -95,8 +95,8 @@ def _inference(classes: int, count: int, signals: int, repeats: int) -> Comparis
 
 
 def fit(repeats: int) -> Iterator[Comparison]:
-    for name, apart in (("separable", 7.0), ("overlapping", 3.5)):
-        yield _fit(name, *gaussian_classes(FIT_ROWS + TEST_ROWS, 3, apart, 25), repeats)
+    for name, apart, times in (("separable", 7.0, 5), ("overlapping", 3.5, 1)):  # a short fit is noisier
+        yield _fit(name, *gaussian_classes(FIT_ROWS + TEST_ROWS, 3, apart, 25), times * repeats)
 
 
 def fit_log(repeats: int) -> Iterator[Comparison]:

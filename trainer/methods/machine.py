@@ -18,6 +18,7 @@ from trainer.methods.solver import TOLERANCE, Machine, solve, solve_lazily
 
 _DIRECT_ROWS = 800  # this few are quickest solved at once
 _THINNING = 8  # the guess comes from one row in this many
+_AMPLE_ROWS = 40_000  # beyond these, the guess's rows grow only as the square root
 _CROWDED = 24  # with one row in this many on the guess's margin, too few could be left out to gain
 
 
@@ -27,9 +28,10 @@ def fit_machine(rows: Floats, positive: Flags, C: float, gamma: float) -> Machin
         return solve(kernel_matrix(rows, gamma), positive, C)
     sides = np.flatnonzero(positive), np.flatnonzero(~positive)
     rng = np.random.default_rng(0)
-    sample = np.concatenate([rng.choice(s, min(len(s), 20 + len(s) // _THINNING), False) for s in sides])
+    thinning = int(_THINNING * max(1, len(rows) / _AMPLE_ROWS) ** 0.5)
+    sample = np.concatenate([rng.choice(s, min(len(s), 20 + len(s) // thinning), False) for s in sides])
     # Each sampled row answers for those left out, up to a C at which libsvm would crawl.
-    boosted = max(C, min(C * _THINNING, 300.0))
+    boosted = max(C, min(C * thinning, 300.0))
     machine = fit_machine(rows[sample], positive[sample], boosted, gamma).among(sample)
     if _CROWDED * _free_count(machine) > len(rows):
         return solve_lazily(rows, positive, C, gamma)
@@ -45,24 +47,24 @@ def fit_machine(rows: Floats, positive: Flags, C: float, gamma: float) -> Machin
     rounds = Rounds(rows[near], positive[near], C, gamma, slack[near], free)
 
     rounding = float(np.finfo(np.float32).eps * (1 + 4 * gamma * rows[:, -2].max()))  # of one kernel value
-    far = np.flatnonzero(~watched)
-    sums, summed, error = np.zeros(len(far)), np.zeros(len(rows)), 0.0
+    sums, summed, error = np.zeros(len(rows)), np.zeros(len(near)), 0.0
     while True:
-        machine = rounds.run().among(near)
+        machine = rounds.run()
         change = -summed
         change[machine.support] += machine.weights
-        changed = np.flatnonzero(np.abs(change) > 1e-12 * C)
-        sums += kernel_sums(coarse.take(far, axis=0), rows[changed], gamma, change[changed])
+        machine, changed = machine.among(near), np.flatnonzero(np.abs(change) > 1e-12 * C)
+        sums += kernel_sums(coarse, rows[near[changed]], gamma, change[changed])
         summed += change
         error += 10 * rounding * float(np.linalg.norm(change))
-        slack = signs[far] * (sums + machine.intercept) - 1
-        close = far[slack < error]
+        slack = signs * (sums + machine.intercept) - 1
+        slack[near] = np.inf
+        close = np.flatnonzero(slack < error)
         exact = kernel_sums(rows[close], rows[machine.support], gamma, machine.weights)
         if (signs[close] * (exact + machine.intercept)).min(initial=1.0) >= 1 - TOLERANCE:
             return machine
-        joining = smallest(slack, 200 + 2 * len(close))
-        rounds.watch(rows[far[joining]], positive[far[joining]], slack[joining])
-        near, far, sums = np.r_[near, far[joining]], np.delete(far, joining), np.delete(sums, joining)
+        joining = smallest(slack, min(200 + 2 * len(close), len(rows) - len(near)))
+        rounds.watch(rows[joining], positive[joining], slack[joining])
+        near, summed = np.r_[near, joining], np.r_[summed, np.zeros(len(joining))]
 
 
 def _free_count(machine: Machine) -> int:

@@ -1,10 +1,10 @@
 """The calls to libsvm, and the two-class machine that they give."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-from sklearn import config_context
-from sklearn.svm import SVC
+from sklearn.svm import _libsvm
 
 from fcwatch.arrays import Flags, Floats, Ints
 from trainer.methods.kernel import Reals
@@ -27,15 +27,19 @@ class Machine:
 
 def solve(kernel: Reals, positive: Flags, C: float, counts: Floats | None = None) -> Machine:
     """libsvm on a ready kernel matrix (equation 9). A row stands for `counts` rows."""
-    return _run(SVC(C=C, kernel="precomputed", tol=TOLERANCE), kernel, positive, counts)
+    weights = np.ones(len(kernel)) if counts is None else counts
+    return _run(kernel, positive, C=C, kernel="precomputed", sample_weight=weights)
 
 
 def solve_lazily(rows: Floats, positive: Flags, C: float, gamma: float) -> Machine:
     """libsvm on its own, computing only the kernel entries that it needs."""
-    return _run(SVC(C=C, gamma=gamma, tol=TOLERANCE), np.ascontiguousarray(rows[:, :-2]), positive)
+    return _run(rows[:, :-2], positive, C=C, gamma=gamma, cache_size=200)
 
 
-def _run(svc: SVC, matrix: Reals, positive: Flags, counts: Floats | None = None) -> Machine:
-    with config_context(assume_finite=True, skip_parameter_validation=True):
-        svc.fit(matrix, positive, sample_weight=counts)
-    return Machine(svc.support_.astype(np.int64), svc.dual_coef_[0], float(svc.intercept_[0]))
+def _run(matrix: Reals, positive: Flags, **settings: Any) -> Machine:
+    """What `SVC.fit` calls. Its checks of the input would take longer than most of these small problems."""
+    _libsvm.set_verbosity_wrap(0)
+    support, _, _, weights, intercept, *_ = _libsvm.fit(
+        np.ascontiguousarray(matrix, np.float64), positive.astype(np.float64), tol=TOLERANCE, **settings
+    )
+    return Machine(support.astype(np.int64), -weights[0], -float(intercept[0]))  # libsvm scores for class 0
