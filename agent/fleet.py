@@ -8,17 +8,13 @@ from agent.clock import clocks
 from agent.core.alarms import Now
 from agent.core.finding import Finding
 from agent.journal import Forgotten, Saved, UnitRecord, key_of
+from agent.pace import Pace
 from agent.setup import Setup
 from agent.telemetry.samples import Rejected
 from agent.unit import Shared, Unit
 from fcwatch.messages import Alarm, Source
 from fcwatch.profile import NO_DATA
 
-WORTH_A_STEP = 2_000  # samples, beside which its fixed cost is small
-MAX_UNSTEPPED = 3_200  # samples; a longer step would hold up the intake, and take more memory
-# Each step has a fixed cost, so urgent ones are spaced: further apart while they find nothing.
-IDLE_STEP, FRUITFUL_STEP = 0.034, 0.012  # seconds
-SAVED_UP = 0.1  # seconds of that spacing that a calm spell earns
 STRAY_AFTER = 10.0  # seconds of silence after which a unit with no verdict yet may lose its place
 
 log = logging.getLogger(__name__)
@@ -35,10 +31,8 @@ class Fleet:
         """Units in the journal that the config leaves out. They come back with their alarms if it changes."""
         self.revision = 0
         """Counts the changes to the set of units and models."""
-        self.next_step = 0.0
-        """On the monotonic clock: when urgent hops have their next turn."""
+        self.pace = Pace()
         self._spare: list[Unit] = []
-        self._unstepped = 0
         self._full = False
         self._enrol()
 
@@ -78,13 +72,13 @@ class Fleet:
 
     def note_fed(self, unit: Unit, samples: int) -> None:
         self.fed.add(unit)
-        self._unstepped += samples
-        if self._unstepped >= MAX_UNSTEPPED:
+        self.pace.note(samples, unit.model.profile.period)
+        if self.pace.overdue:
             self.step()
 
     def step_if_due(self, now: float) -> None:
         """Hops that are not urgent wait for the tick."""
-        if self._unstepped >= WORTH_A_STEP or (self.shared.monitor.urgent and now >= self.next_step):
+        if self.pace.is_due(now, urgent=self.shared.monitor.urgent):
             self.step()
 
     def step(self) -> None:
@@ -98,10 +92,7 @@ class Fleet:
         for unit in self.fed:
             unit.settle(found.get(unit.key, ()), now)
         self.fed.clear()
-        self._unstepped = 0
-        if urgent:
-            spacing = FRUITFUL_STEP if found else IDLE_STEP
-            self.next_step = min(max(self.next_step, began - SAVED_UP), began) + spacing
+        self.pace.stepped(began, urgent=urgent, fruitful=bool(found))
 
     def tick(self, now: Now) -> None:
         self.step()

@@ -28,6 +28,7 @@ from fcwatch.broker import KEEPALIVE, Broker
 
 PAUSE = 0.0145  # seconds from drain to drain; 1,000 messages a second then stay inside the window
 LONG_PAUSE = 0.028  # for QoS 0, which has no window
+LONGEST_PAUSE = 0.04  # a burst that begins meanwhile must fit the broker's queue
 NAP, NO_NAPS = 0.0008, 0.05  # seconds: the pause within a burst, and the time without after one that failed
 WINDOW = 20  # mosquitto's default max_inflight_messages
 BURST_GRACE, MAX_BURST_GRACE = 0.012, 0.2  # seconds without a pause that each full window earns, and in all
@@ -234,7 +235,7 @@ class Intake:
         unpaused, self._unpaused = self._unpaused, 0
         usual = PAUSE if unpaused > 1 else LONG_PAUSE  # 1 may be our probe
         wanted = max(rest.until - now, 0 if rest.pressing else usual)
-        return min(wanted, max(usual, last * WINDOW / 2 / max(unpaused, 1)))
+        return min(wanted, max(usual, last * WINDOW / 2 / max(unpaused, 1)), LONGEST_PAUSE)
 
     def _drain(self, client: paho.Client, buffers: _Buffers) -> int:
         """Read what has come, and say how many messages that was."""

@@ -127,11 +127,11 @@ class Service:
         if self._follow_up:
             self._follow_up.cancel()
         if monitor.urgent or self._router.has_waiting:
-            wait = fleet.next_step - now if monitor.urgent else FOLLOW_UP
+            wait = fleet.pace.next_step - now if monitor.urgent else FOLLOW_UP
             self._follow_up = asyncio.get_running_loop().call_later(wait, self._intake.wake)
         await self._outbox.give_way()
         await self._outbox.shorter_than(FULL)
-        return Rest(fleet.next_step, monitor.urgent)
+        return Rest(fleet.pace.next_step, monitor.urgent)
 
     async def _keep_time(self) -> NoReturn:
         known: tuple[bool, list[str], int] = (False, [], self._fleet.revision)

@@ -108,13 +108,18 @@ class Rig:
 
     def settle(self):
         """Return the status once all telemetry so far is diagnosed and its alarms are out."""
-        mark, run, began = self.mark(), next(self._numbers), time.time()
+        self._finish_a_run()  # a routine status from before its end could miss the last samples
+        mark, began = self.mark(), time.time()
+        self._finish_a_run()
+        return self.status(lambda status: status["time"] > began, mark)
+
+    def _finish_a_run(self):
+        mark, run = self.mark(), next(self._numbers)
         unit = f"fcwatch/{self.status()['plants'][0]}/marker-{self.name}"
         self.client.publish(f"{unit}/telemetry", {"source": "replay", "run": run, "end": True})
         self.wait_for(
             f"{unit}/progress", lambda progress: progress["run"] == run and progress["finished"], mark
         )
-        return self.status(lambda status: status["time"] > began, mark)
 
     def retained(self, below="alarms/+"):
         """What a new subscriber is given, by topic."""

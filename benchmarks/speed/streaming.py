@@ -42,9 +42,10 @@ def cpu(folder, repeats):
 
 
 def batches(folder, repeats):
-    """The slowest pace has no target: only three or four messages then share a step's fixed cost."""
+    """The slowest pace has no target: only two messages then share a step, and the ticks weigh as much."""
     with _warm(lambda: Agent(folder), Peer) as contenders:
         for pace, rounds, rate in (
+            ("10 a second", 1, 10),
             ("100 a second", 2, 100),
             ("1,000 a second", 10, RATE),
             ("burst", 10, None),
@@ -52,7 +53,7 @@ def batches(folder, repeats):
             jobs = [functools.partial(_cpu, each, rounds, 100, 1, rate) for each in contenders]
             (ours,), (theirs,) = in_turn(jobs, repeats)
             what = f"CPU a sample, 100 samples a message, {pace}"
-            targets = () if rate == 100 else (2, 4)
+            targets = () if rate == 10 else (2, 4)
             yield Figure(what, ours, "µs", *targets, beside=contenders[1].name, peer=theirs)
 
 
@@ -102,7 +103,8 @@ def latency(folder, repeats):
         ]
         what = f"Deciding sample to alarm, p99, {rate:,} messages a second, {size} in each"
         note = f"median {statistics.median(delays):.0f} ms, worst {max(delays):.0f} ms of {len(delays)}"
-        yield Figure(what, float(np.quantile(delays, 0.99)), "ms", 50, 25, note=note)
+        targets = (50, 25) if rate == RATE else ()  # sparser arrays wait for others, on purpose
+        yield Figure(what, float(np.quantile(delays, 0.99)), "ms", *targets, note=note)
 
 
 def memory(folder, _repeats):
