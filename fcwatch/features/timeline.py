@@ -17,6 +17,7 @@ from fcwatch.profile import Profile
 
 # In periods. More than a half, so that jitter cannot flip samples between two slots.
 _SLACK = 0.75
+_PIECE = 512  # samples; after an irregular one, the rest of its piece is taken one by one
 
 
 @dataclass(slots=True)
@@ -99,6 +100,10 @@ class Timeline:
         if len(rows) and math.isnan(self._grid):
             self.add(rows[0].tolist())
             rows = rows[1:]
+        for start in range(0, len(rows), _PIECE):
+            self._extend(rows[start : start + _PIECE])
+
+    def _extend(self, rows: Floats) -> None:
         times = rows[:, 0]
         slots = np.empty(len(rows) + 1)
         slots[0], slots[1:] = self._grid, self._period
@@ -107,7 +112,7 @@ class Timeline:
         regular = np.zeros(len(slots), dtype=np.bool_)  # ends with False, for `argmin` to find
         np.less(np.abs(ahead - 1), _SLACK, out=regular[:-1])
         regular[1:-1] &= times[1:] > times[:-1]
-        count = int(regular.argmin()) if len(rows) and times[0] > self._last else 0
+        count = int(regular.argmin()) if times[0] > self._last else 0
         if count:
             self._open.cells.frombytes(rows[:count].tobytes())
             self._open.ordinals.frombytes(np.arange(self.count, self.count + count, dtype=np.int64).tobytes())

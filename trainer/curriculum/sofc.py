@@ -1,6 +1,6 @@
 """The simulated SOFC runs that the shipped model learns from."""
 
-import math
+from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
@@ -26,7 +26,6 @@ _BURNER, _CURRENT = 1, 23  # columns
 _ALIGHT, _LOADED = 0.1, 18  # L/min, A
 _NOMINAL_RUNS = 90
 _STUDIED_UNITS = 84
-_ROWS_AT_ONCE = 1_700_000
 _BY_DURATION = attrgetter("duration")
 
 
@@ -56,12 +55,11 @@ def _scenario(random: np.random.Generator, unit: int | None, healthy: bool) -> S
 
 
 def _runs(scenarios: list[Scenario]) -> Iterator[tuple[Scenario, Run]]:
-    """Simulate equally long runs together, so many at a time that the memory stays bounded."""
-    for duration, group in groupby(sorted(scenarios, key=_BY_DURATION), _BY_DURATION):
+    """Simulate equally long runs together, and let each go once it is used."""
+    for _, group in groupby(sorted(scenarios, key=_BY_DURATION), _BY_DURATION):
         alike = list(group)
-        size = math.ceil(len(alike) / math.ceil(len(alike) * duration / _ROWS_AT_ONCE))
-        for start in range(0, len(alike), size):
-            yield from zip(alike[start : start + size], simulate(alike[start : start + size]), strict=False)
+        runs = deque(simulate(alike))
+        yield from ((scenario, runs.popleft()) for scenario in alike)
 
 
 def _case(scenario: Scenario, run: Run, healthy_run: Case | None) -> Case:
