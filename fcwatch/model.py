@@ -54,7 +54,7 @@ class Card(msgspec.Struct, frozen=True, kw_only=True):
     change_limit: float | None = None
     """The change from the reference beyond which a plant that seems healthy is an `anomaly`."""
     lingering: float | None = None
-    """The share of the `anomaly` threshold that a well plant never stays above for minutes on end."""
+    """The share of the `anomaly` threshold that a well plant's long running mean stays below."""
     release: float = 1.0
     """The share of its threshold below which the novelty must fall for `anomaly` to clear."""
     unit_precision: Matrix | None = None

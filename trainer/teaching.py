@@ -14,7 +14,7 @@ from trainer.course import Course
 
 _MOST_ROWS = 6000  # of a class; healthy gets three times as many, as false alarms hide in its tails
 _ONSET_WEIGHT = 4  # how much likelier a row soon after an onset or a gap is to be taken
-_NEAR_MISS_WEIGHT = 30  # and a row that looks like a fault which it is not
+_NEAR_MISS_WEIGHT = 8  # and a row that looks like a fault which it is not
 _VISIBLE = 4.0  # standard deviations
 
 

@@ -10,7 +10,6 @@ from msgspec.structs import replace
 from agent.core.caution import may_shut_down
 from agent.core.holds import SURE, conviction
 from agent.core.opinion import Opinion
-from agent.core.verdicts import LINGERING
 from fcwatch.arrays import Flags, Floats, Ints, Labels
 from fcwatch.features.windows import Windows
 from fcwatch.model import Card
@@ -27,13 +26,17 @@ from fcwatch.profile import (
 from trainer.extremes import rare_level
 
 _PROBABILITIES = (0.5, 0.7, 0.8, 0.9, 0.95, 0.98, 0.99)
-_GRAVE = 0.7  # the least of them for a shutdown, where training saw enough faults to be that sure
+# The least of them for a shutdown, or for a fault with a look-alike, where training saw enough faults to be
+# that sure.
+_GRAVE = 0.7
 _NOVELTIES = 1.05 ** np.arange(3, 80)
 # The false alarms a day that each limit aims for. Half of a PEMFC's validation is under drift, and some at
 # loads far from the usual, so an ordinary plant has fewer.
-_FALSE_FAULTS, _FALSE_CHANGES, _FALSE_LINGERING = 2.0, 0.3, 0.05
+_FALSE_FAULTS, _FALSE_CHANGES = 2.0, 0.3
 _LEAST_HOLD = 2  # hops
 _HEALTHY_MARGIN = 1.2  # validation has few of the moments that strain it, such as the end of a start-up
+# Where slight oddness is caught over time, the quick limits leave this room for an unusual step of an input.
+_STEP_MARGIN = 1.25
 _HOLD_MARGIN = 1.5  # times the longest false run in validation, after excusing one for each whole day of it
 
 
@@ -88,7 +91,12 @@ def tune(card: Card, stretches: list[Judged]) -> Card:
     # Faults and start-ups range widely. Healthy gets its own limit, or an untrained fault would pass for it.
     novelty = _novelty_limit([p.teaching for p in stretches], patience // 2, excused, stretches)
     settled = [p.untroubled & p.opinion.trusted & (p.best == HEALTHY) for p in stretches]
-    healthy = min(_HEALTHY_MARGIN * _novelty_limit(settled, patience // 2, excused, stretches), novelty)
+    # Logs show too little of how a real plant drifts, and signatures allow for drift in their own way.
+    lingers = card.origin == "simulator" and not card.recipe.signatures
+    room = _STEP_MARGIN if lingers else 1
+    healthy = min(
+        room * _HEALTHY_MARGIN * _novelty_limit(settled, patience // 2, excused, stretches), novelty
+    )
     settings = {
         ANOMALY: AlarmSettings(raise_after=patience * hop, clear_after=5 * window * hop, threshold=novelty)
     }
@@ -99,23 +107,19 @@ def tune(card: Card, stretches: list[Judged]) -> Card:
         runs = [np.where(p.untroubled, run, 0)[history:] for p, run in zip(stretches, series, strict=True)]
         return rare_level(runs, hops, daily * days)
 
-    strength = lingering = None
+    strength = None
     if card.recipe.signatures:
         strength = rare((p.opinion.strength for p in stretches), _LEAST_HOLD, _FALSE_FAULTS)
-    elif level := rare(
-        (p.opinion.novelty * p.opinion.trusted for p in stretches), LINGERING * window, _FALSE_LINGERING
-    ):
-        lingering = max(level, _NOVELTIES[0]) / novelty
     changes = (p.opinion.change * ((p.best == HEALTHY) & p.opinion.trusted) for p in stretches)
+    change = rare(changes, patience // 2, _FALSE_CHANGES)
     for fault in (name for name in card.classes if name not in profile.states):
         # A false shutdown costs days: it takes more than one window's evidence, and none is excused.
         stops = profile.rule(fault).action.type == SHUT_DOWN
         holds = range(window + 1 if stops else _LEAST_HOLD, 10 * window)
         trial = _Trial(fault, stops, novelty, strength, holds, 0 if stops else excused)
+        doubted = card.origin == "simulator" and (stops or _has_look_alike(fault, patience, stretches))
         _, hold, threshold = min(
-            _try(trial, threshold, stretches)
-            for threshold in _PROBABILITIES
-            if threshold >= _GRAVE * (stops and card.origin == "simulator")
+            _try(trial, threshold, stretches) for threshold in _PROBABILITIES if threshold >= _GRAVE * doubted
         )
         settings[fault] = AlarmSettings(
             raise_after=hold * hop, clear_after=5 * window * hop, threshold=threshold
@@ -125,9 +129,18 @@ def tune(card: Card, stretches: list[Judged]) -> Card:
         settings=settings | rule_settings(profile),
         strictness={HEALTHY: healthy / novelty},
         least_strength=strength or 0,
-        lingering=lingering and float(lingering),
-        change_limit=rare(changes, patience // 2, _FALSE_CHANGES),
+        lingering=1 / novelty if lingers else None,  # a novelty of 1 is the edge of the class
+        change_limit=change and room * change,
     )
+
+
+def _has_look_alike(fault: str, hops: int, stretches: list[Judged]) -> bool:
+    """Whether some other fault passes for this one for `hops`."""
+    mistaken = (
+        (p.best == fault) & p.teaching & ~p.quiet & ~np.maximum.accumulate(p.labels == fault)
+        for p in stretches
+    )
+    return any(_count(SURE * windows).max() >= hops for windows in mistaken)
 
 
 def _novelty_limit(chosen: list[Flags], hops: int, excused: int, stretches: list[Judged]) -> float:
@@ -169,7 +182,8 @@ def _try(trial: _Trial, threshold: float, stretches: list[Judged]) -> tuple[floa
         quiet.append(0 if trial.least_strength else _count(wrong * part.quiet).max())
         confused.append(_count(wrong).max())
     # Seldom an alarm on a well plant, or one fault for another, as some pairs cannot be told apart.
-    longest = max(_HOLD_MARGIN * sorted(quiet)[-1 - trial.excused], np.quantile(confused, 0.98))
+    mistaken = np.quantile(confused, 0.98 if trial.stops else 0.96)
+    longest = max(_HOLD_MARGIN * sorted(quiet)[-1 - trial.excused], mistaken)
     hold = int(np.clip(longest + 1, trial.holds.start, trial.holds.stop))
     delays = [0.0]
     for part, weights in zip(stretches, shown, strict=True):

@@ -14,15 +14,17 @@ from fcwatch.features.extractor import Blocks, Features
 from fcwatch.features.pieces import cut
 from fcwatch.features.recipe import Memory
 from fcwatch.features.sensors import NEVER
-from fcwatch.features.streams import since
+from fcwatch.features.streams import low_pass
 from fcwatch.features.timeline import Stretch
 from fcwatch.model import Model, Network
 from fcwatch.profile import ANOMALY, HEALTHY, LOW_WATER_TO_CARBON, NO_VERDICT, SHUT_DOWN, STOPPED
 
 _MAJORITY = 0.6
 
-LINGERING = 60
-"""The windows after which a plant that is only a little odd is an `anomaly`: no load change lasts so long."""
+# A slight oddness is averaged over these many windows, and both means must pass their share of its limit. No
+# change of load lasts as long as the first; the second lets the alarm end soon after its cause.
+_LINGERING, _LINGERING_SHARES = np.array([360, 20]), (1.0, 0.9)
+_ODDEST = 1.5  # times that limit, so that a brief anomaly does not linger
 
 UNKNOWN = 2
 """Beside 0 and 1, for the sensors and the water."""
@@ -77,7 +79,7 @@ class Bench:
         state = self.network.extractor.new_memory(model.calibration)
         state["novelty_limit"] = np.array([holds[ANOMALY].threshold])
         state["stranger"] = np.array([not model.fitted_to_unit])
-        state["odd"] = np.zeros(1, dtype=np.int64)
+        state["odd"] = np.zeros((1, len(_LINGERING)))
         if held:
             state["stuck_limit"][:] = NEVER
         alarms = (*self.network.card.classes, LOW_WATER_TO_CARBON)
@@ -126,7 +128,8 @@ class Bench:
         ready = features.ready
         units = ready.nonzero()[0]
         if not len(units):
-            memory["odd"] = np.zeros_like(memory["odd"])
+            if self.network.card.lingering:
+                self._lingers(np.zeros(0), ready, memory)
             return verdicts, weights, confidence
         opinion = form_opinion(self.network, blocks, features, self._is_state)
         best, is_fault = opinion.best, ~self._is_state[opinion.best]
@@ -138,8 +141,8 @@ class Bench:
         torn = (weight == 0) & (opinion.chance < _MAJORITY) & (opinion.well < 0.1)
         unlike = (strange > 1) | outside | torn
         if share := self.network.card.lingering:
-            odd = opinion.novelty > share * memory["novelty_limit"][units]
-            unlike |= self._lingers(odd & opinion.trusted & ~is_fault, ready, memory)
+            odd = np.minimum(opinion.novelty / (share * memory["novelty_limit"][units]), _ODDEST)
+            unlike |= self._lingers(odd * (opinion.trusted & ~is_fault), ready, memory)
         if features.misfit is not None:
             unlike |= features.misfit[ready] & is_fault
         faint = is_fault & (opinion.strength < self.network.card.least_strength)
@@ -156,13 +159,13 @@ class Bench:
         confidence[ready] = np.where(unlike, alarming, opinion.chance)
         return verdicts, weights, confidence
 
-    def _lingers(self, odd: Flags, ready: Flags, memory: Memory) -> Flags:
-        """Which of the ready windows end a long unbroken run of odd ones."""
-        usual = np.ones_like(ready)
-        usual[ready] = ~odd
-        hops = since(usual, memory["odd"])
-        memory["odd"] = hops[:, -1]
-        return np.asarray(hops[ready] >= LINGERING * self.network.card.profile.window_hops)
+    def _lingers(self, odd: Floats, ready: Flags, memory: Memory) -> Flags:
+        """Which of the ready windows end a long odd spell. The others count as not odd at all."""
+        every = np.zeros((*ready.shape, 1))
+        every[ready, 0] = odd
+        means = low_pass(every, 1 - 1 / (_LINGERING * self.network.card.profile.window_hops), memory["odd"])
+        memory["odd"] = means[:, -1]
+        return np.asarray((means[ready] > _LINGERING_SHARES).all(axis=1) & (odd > 0))
 
     def _low_water(self, blocks: Blocks, limits: Floats) -> Ints | int:
         if self._feed is None:

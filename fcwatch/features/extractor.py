@@ -60,7 +60,7 @@ class Extractor:
         self.profile, self.recipe = profile, recipe
         self.baseline = Baseline(profile, recipe.baseline)
         self.windows = Windows(profile)
-        self._signatures = Signatures(recipe.signatures) if recipe.signatures else None
+        self.signatures = Signatures(recipe.signatures) if recipe.signatures else None
         lit = recipe.spotlight
         self._spotlight = [np.array(lit.level), np.array(lit.change)] if lit else []
         self._screen = SensorScreen(profile)
@@ -82,7 +82,7 @@ class Extractor:
     @property
     def classified(self) -> slice:
         """The features that the classifier sees: the inputs and the signatures' evidence, if there is any."""
-        return slice(self.windows.count * len(self.outputs) if self._signatures else 0, None)
+        return slice(self.windows.count * len(self.outputs) if self.signatures else 0, None)
 
     @property
     def described(self) -> slice:
@@ -103,9 +103,9 @@ class Extractor:
 
     def blank_state(self) -> Memory:
         signals = len(self.profile.signals)
-        columns = len(self.outputs) + 1 + (self._signatures.width if self._signatures else 0)
+        columns = len(self.outputs) + 1 + (self.signatures.width if self.signatures else 0)
         variables = len(self.inputs) * (1 + len(self.profile.lags))
-        kept = len(self.outputs) + 1 + (variables if self._signatures else 0)
+        kept = len(self.outputs) + 1 + (variables if self.signatures else 0)
         state = {
             "reading": np.full(signals, np.nan),
             "change": np.zeros(signals),
@@ -162,7 +162,7 @@ class Extractor:
 
     def features(self, blocks: Blocks, memory: Memory) -> Features:
         terms, expected, kept = self.residuals(blocks, memory)
-        if self._signatures:
+        if self.signatures:
             kept = np.concatenate([kept, terms[..., 1 : 1 + blocks.variables.shape[2]]], axis=2)
         sums, coverage = self.windows.sums(kept, blocks.weights, memory, self._columns)
         ready = self.windows.filled(coverage) & blocks.running & ~blocks.blind
@@ -170,9 +170,9 @@ class Extractor:
         means, coverage = self.windows.means(sums[..., : len(self.outputs)], coverage)
         strength = misfit = glare = None
         evidence = []
-        if self._signatures:
+        if self.signatures:
             products = sums[..., len(self.outputs) :]
-            matches = self._signatures.match(products, referenced, self.windows.longest)
+            matches = self.signatures.match(products, referenced, self.windows.longest)
             strength, misfit, evidence = matches.strength, matches.misfit, [matches.features]
             means[:, :, -1] = matches.change
         if self.recipe.spotlight:
@@ -230,11 +230,11 @@ class Extractor:
 
     def _columns(self, kept: Floats) -> Floats:
         """What the windows sum, from the residuals and the variables: both are [column, block]."""
-        if not self._signatures:
+        if not self.signatures:
             return kept
         residuals, variables = kept[: len(self.outputs)], kept[len(self.outputs) :].T
         terms, moving = self.baseline.terms(variables).T, unrest(variables, len(self.inputs))
-        return np.concatenate([residuals, self._signatures.products(terms, residuals, moving)])
+        return np.concatenate([residuals, self.signatures.products(terms, residuals, moving)])
 
     def _is_running(self, means: Floats, lost: Flags) -> Flags:
         """Stopped is a claim too: it takes at least one working sensor, and none that disagrees."""

@@ -10,6 +10,7 @@ from fcwatch.features.extractor import Blocks, Extractor
 from fcwatch.features.pieces import pieces
 from fcwatch.features.recipe import SensorLimits, Variety
 from fcwatch.features.sensors import NEVER, lone_jumps, valid_ranges
+from fcwatch.features.signatures import unrest
 from fcwatch.profile import Profile
 
 _NOISE_MULTIPLE = 8
@@ -59,28 +60,44 @@ def fit_correction(extractor: Extractor, stretches: Sequence[Blocks]) -> tuple[F
     """Fit one unit's difference from the baseline. Also give that difference's mean, for each output."""
     fit, blank = extractor.recipe.baseline, extractor.new_memory()
     gram, moment = np.zeros((extractor.baseline.adjustable,) * 2), blank["correction"][0].copy()
+    weighted = []
     for part in (piece for blocks in stretches for piece in pieces(extractor, blocks)):
-        terms, _, residuals = extractor.residuals(part, blank)
-        design = extractor.baseline.adjusted(terms)[part.weights > 0]
+        good = part.weights > 0
+        terms, _, residuals = (array[good] for array in extractor.residuals(part, blank))
+        design = extractor.baseline.adjusted(terms)
         gram += design.T @ design
-        moment += design.T @ residuals[part.weights > 0]
+        moment += design.T @ residuals
+        if extractor.signatures:  # the few blocks after a load step would otherwise drown the many calm ones
+            moving = unrest(part.variables[good], len(extractor.inputs))
+            weighted.append(_weigh(design, residuals, extractor.signatures.precisions(terms[:, 1], moving)))
     count = gram[0, 0]
-    if fit.variety:
-        return _likeliest(fit.variety, gram, moment), moment[0] / count
-    return ridge(gram, moment, fit.calibration_ridge * count, free_offset=True), moment[0] / count
+    if not fit.variety:
+        return ridge(gram, moment, fit.calibration_ridge * count, free_offset=True), moment[0] / count
+    if weighted:
+        information, pull = (np.sum(parts, axis=0) for parts in zip(*weighted, strict=True))
+    else:
+        precision = np.linalg.inv(fit.variety.noise)
+        information, pull = np.kron(gram, precision), (moment @ precision).ravel()
+    return _likeliest(fit.variety, information, pull).reshape(moment.shape), moment[0] / count
 
 
-def _likeliest(variety: Variety, gram: Floats, moment: Floats) -> Floats:
-    """The most probable correction, given how units differ.
+def _weigh(design: Floats, residuals: Floats, precisions: Floats) -> tuple[Floats, Floats]:
+    """The normal equations of a flattened [term, output] correction, where each block has its own noise."""
+    pull = (design.T @ np.vecdot(precisions, residuals[:, None])).ravel()
+    information = np.tensordot(design[:, :, None] * design[:, None], precisions, (0, 0))
+    return information.swapaxes(1, 2).reshape(len(pull), -1), pull
+
+
+def _likeliest(variety: Variety, information: Floats, pull: Floats) -> Floats:
+    """The most probable correction, given its normal equations and how units differ.
 
     A unit unlike the studied ones needs freedom beyond their factors; it gets as much as its log supports
     (the largest marginal likelihood).
     """
-    factors, precision = np.array(variety.factors), np.linalg.inv(variety.noise)
+    factors = np.array(variety.factors)
     spread = np.linalg.norm(factors, axis=0)
     studied = (factors / spread).T @ (factors / spread)
-    information = np.kron(gram, precision) * np.outer(spread, spread)
-    pull = (moment @ precision).ravel() * spread
+    information, pull = information * np.outer(spread, spread), pull * spread
 
     def attempt(freedom: float) -> tuple[float, Floats]:
         prior = studied + freedom * np.eye(len(spread))
@@ -89,4 +106,4 @@ def _likeliest(variety: Variety, gram: Floats, moment: Floats) -> Floats:
         doubt = _DOUBT * _FREEDOMS.index(freedom)
         return float(pull @ amounts - np.linalg.slogdet(system)[1] - doubt), amounts * spread
 
-    return max(map(attempt, _FREEDOMS), key=lambda option: option[0])[1].reshape(moment.shape)
+    return max(map(attempt, _FREEDOMS), key=lambda option: option[0])[1]

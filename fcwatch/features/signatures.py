@@ -23,7 +23,7 @@ _MODEL_ERROR = 0.06  # of the size at which a fault was studied: what no length 
 # Added to the squared score of a fault whose onset was not seen, as prior odds are. Just after a start, a
 # fault may have come at any time while the unit was not watched. Once the reference has filled, such a score
 # is the one that an unusual drift can imitate for hours.
-_FILLED, _UNSEEN_ONSET = (0.2, 0.7), (5.0, -8.0)
+_FILLED, _UNSEEN_ONSET = (0.2, 0.7), (8.0, -8.0)
 _NOISE_ALLOWANCE = 1.2  # times the noise's expected energy
 # What a signature may leave unexplained, as a share of its score: at the size at which it was studied, and
 # more for each multiple of that size, as no fault is linear.
@@ -82,6 +82,18 @@ class Signatures:
         self._plain = (self._drifts + 2) * len(self._noise)
         self.width = self._plain + 1 + self._drifts * (self._causes + 1) + 2 * self.faults
 
+    def precisions(self, load: Floats, moving: Floats) -> Floats:
+        """The [block, output, output] inverse of the noise's covariance."""
+        constant, slope, bend = np.split(self._noise.astype(np.float64), 3, axis=1)
+        at = load[:, None, None]
+        whitening = (constant + at * (slope + at * bend)) * self._calm(moving).T[:, None]
+        return np.asarray(whitening @ whitening.swapaxes(1, 2))
+
+    def _calm(self, moving: Floats) -> Floats:
+        """[whitened output, block]: the calm noise's share of the noise."""
+        calm: Floats = 1 / np.sqrt(1 + self._stirring[:, None] * moving)
+        return calm
+
     def products(self, terms: Floats, residuals: Floats, moving: Floats) -> Floats:
         """Each block's weighted D, r and 1, then its part of the normal equations: r·r, D's rows, f·r, f·f.
 
@@ -90,7 +102,7 @@ class Signatures:
         vectors = np.empty((self._causes + 1, *residuals.shape), dtype=residuals.dtype)
         np.matmul(self._shapes.T, terms, out=vectors[:-1].reshape(-1, len(moving)))
         vectors[-1] = whiten(self._noise, terms[1], residuals)
-        calm = 1 / np.sqrt(1 + self._stirring[:, None] * moving)
+        calm = self._calm(moving)
         vectors *= calm
         drifts, faults = vectors[: self._drifts], vectors[self._drifts : -1]
         rows = np.einsum("don,con->dcn", drifts, vectors).reshape(-1, len(moving))

@@ -174,18 +174,20 @@ def test_a_rupture_on_an_uncalibrated_unit_is_still_named(sofc_model, exchanger)
     assert 900 < first(diagnosed(sofc_model, run.times, run.values), sofc.RUPTURE).time <= 930
 
 
-def test_a_small_lasting_shift_is_an_anomaly_and_the_same_for_minutes_is_not(sofc_model):
+def test_a_small_shift_is_an_anomaly_only_if_it_lasts_and_no_longer_than_it_does(sofc_model):
     model = _calibrated(sofc_model, sofc, 34, 7200)
-    (run,) = sofc.simulate([sofc.Scenario(35, 6000, unit_seed=34)])
+    (run,) = sofc.simulate([sofc.Scenario(35, 12_000, unit_seed=34)])
 
-    def alarms(seconds):
+    def outcome(seconds):
         values = run.values.copy()
         values[:, 18] += 3.2 * np.interp(
             run.times, [2000, 2400, 2400 + seconds, 2800 + seconds], [0, 1, 1, 0]
         )
-        return raised(diagnosed(model, run.times, values))
+        return diagnosed(model, run.times, values)
 
-    assert (alarms(100), alarms(2000)) == ([], ["anomaly"])
+    brief, lasting = outcome(1000), outcome(8000)
+    assert (raised(brief), raised(lasting)) == ([], ["anomaly"])
+    assert 10_400 < first(lasting, "anomaly", active=False).time < 11_200
 
 
 def test_a_small_step_of_no_known_kind_is_an_anomaly_though_drift_could_reach_as_far(pemfc_model):
@@ -204,3 +206,16 @@ def test_a_calibration_carries_to_loads_that_its_log_did_not_cover(pemfc_model):
     model = Model(pemfc_model.network, calibrate_model(pemfc_model, "low", low.times, low.values), "")
     assert raised(diagnosed(pemfc_model, high.times, high.values))
     assert not raised(diagnosed(model, high.times, high.values))
+
+
+def test_a_calibration_is_not_led_astray_by_the_moments_after_load_steps(pemfc_model):
+    """Two logs of one unit differ most in where their steps fell between two samples."""
+    runs = pemfc.simulate([pemfc.Scenario(seed, 300, unit_seed=39) for seed in range(40, 52)])
+    extractor, calm = pemfc_model.network.extractor, np.zeros((1, 5))
+    design = extractor.baseline.adjusted(extractor.baseline.terms(calm))[0]
+    offsets = np.array(
+        [design @ calibrate_model(pemfc_model, "log", run.times, run.values).correction for run in runs]
+    )
+    offsets -= offsets.mean(axis=0)
+    (precision,) = extractor.signatures.precisions(calm[:, 0], calm[:, 0])
+    assert np.vecdot(offsets @ precision, offsets).mean() < 0.04  # of a block's noise variance
