@@ -37,6 +37,7 @@ _LEAST_HOLD = 2  # hops
 _HEALTHY_MARGIN = 1.2  # validation has few of the moments that strain it, such as the end of a start-up
 # Where slight oddness is caught over time, the quick limits leave this room for an unusual step of an input.
 _STEP_MARGIN = 1.25
+_RELEASE = 0.7  # of those wider limits, so that a plant near them does not come and go
 _HOLD_MARGIN = 1.5  # times the longest false run in validation, after excusing one for each whole day of it
 
 
@@ -130,6 +131,7 @@ def tune(card: Card, stretches: list[Judged]) -> Card:
         strictness={HEALTHY: healthy / novelty},
         least_strength=strength or 0,
         lingering=1 / novelty if lingers else None,  # a novelty of 1 is the edge of the class
+        release=_RELEASE if lingers else 1.0,
         change_limit=change and room * change,
     )
 

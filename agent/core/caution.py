@@ -24,7 +24,7 @@ def may_shut_down(opinion: Opinion, stranger: Flags | bool) -> Flags:
     if opinion.glare is None:  # a model from the unit's own logs
         return np.asarray(fits | opinion.trusted)
     level, change = opinion.glare.T
-    seen = np.where(stranger, (change > 1) | (fits & (level > _GLARING)), level > 1)
+    seen = (level > 1) & np.where(stranger, (change > 1) | (fits & (level > _GLARING)), True)
     # Without a key sensor only the classifier is left, and it needs the baseline at its best.
     inferred = opinion.trusted & np.where(stranger, fits & (opinion.change > _SUDDEN), True)
     return np.where(np.isnan(level), inferred, seen)

@@ -146,7 +146,7 @@ class Bench:
         if features.misfit is not None:
             unlike |= features.misfit[ready] & is_fault
         faint = is_fault & (opinion.strength < self.network.card.least_strength)
-        doubtful = (weight == 0) | faint | (strange > self.network.card.release)
+        doubtful = (weight == 0) | faint | ((strange > self.network.card.release) & ~is_fault)
         if is_fault.any():
             stranger = memory["stranger"][units]
             believed = np.where(

@@ -146,7 +146,7 @@ def test_thermocouples_that_jump_together_call_for_no_shutdown(sofc_model):
     (run,) = sofc.simulate([sofc.Scenario(32, 3200)])
 
     values = run.values.copy()
-    values[2000:, 10:23] += 80  # every exchanger and burner thermocouple together, as in a hard relight
+    values[2000:, 10:23] += 150  # every exchanger and burner thermocouple together, as in a hard relight
     assert raised(diagnosed(sofc_model, run.times, values)) == ["anomaly"]
 
 
@@ -156,6 +156,7 @@ def test_thermocouples_that_jump_together_call_for_no_shutdown(sofc_model):
         (0.8, 0.8, True, False, False),
         (1.5, 0.2, True, True, False),  # as far as an uncalibrated unit's sensors can disagree
         (1.5, 1.5, False, True, True),
+        (0.8, 2.9, True, False, False),  # a jump that all thermocouples share, through their unequal gains
         (4.0, 0.2, True, True, True),
         (np.nan, np.nan, True, True, False),  # the sensor beside the leak is lost
         (np.nan, np.nan, False, False, False),
