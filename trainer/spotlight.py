@@ -10,6 +10,7 @@ from fcwatch.arrays import Floats
 from fcwatch.features.extractor import Extractor
 from fcwatch.features.pieces import all_features
 from fcwatch.features.recipe import Spotlight
+from fcwatch.features.spotlight import suspects
 from fcwatch.profile import SHUT_DOWN, STOPPED
 from trainer.cases import Case
 from trainer.course import Course
@@ -17,6 +18,7 @@ from trainer.course import Course
 _ONSET = 6  # windows from a fault's beginning, before it has spread to the rest of the plant
 _LEAST_SHARE = 0.1  # of the fault's energy, for a direction to be kept
 _MARGIN = 1.6  # times the highest score without the fault, in all but one run in a hundred
+_LEAST_ONSETS = 0.01  # the share of their windows that one sensor must lead, to be a first sign
 _LEAST_KEPT = 0.65  # of the score, once the others stand in for a sensor; below it, that sensor is a key
 
 
@@ -43,7 +45,17 @@ def fit_spotlight(extractor: Extractor, course: Course, cases: list[Case]) -> Sp
         if np.quantile(np.linalg.norm(guessed @ level, axis=1) / scores, 0.1) < _LEAST_KEPT:
             keys.append(output)
     change *= profile.reference is not None
-    return Spotlight(level.tolist(), change.tolist(), extractor.outputs[keys].tolist())
+    signs = _first_signs(faulty[:, 0].astype(float), np.array(extractor.recipe.whitening[0]), level)
+    return Spotlight(level.tolist(), change.tolist(), extractor.outputs[keys].tolist(), signs)
+
+
+def _first_signs(onsets: Floats, whitening: Floats, level: Floats) -> list[int]:
+    suspect = suspects(onsets, whitening)
+    alone = np.linalg.norm(suspect.others @ level, axis=1) <= 1
+    alone &= np.linalg.norm(onsets @ level, axis=1) > 1
+    votes = np.bincount(suspect.outputs[alone], np.sign(suspect.errors[alone]), len(level))
+    signs: list[int] = (np.sign(votes) * (np.abs(votes) > _LEAST_ONSETS * len(onsets))).astype(int).tolist()
+    return signs
 
 
 def _directions(runs: list[Floats], faulty: Floats) -> Floats:

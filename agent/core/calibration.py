@@ -55,7 +55,7 @@ def calibrate_model(model: Model, name: str, times: Floats, values: Floats) -> C
         if named:
             raise InputError(f"{name}: the unit looks faulty ({named[0]}); record it while it is healthy")
     elif offset @ np.array(card.unit_precision) @ offset > _FARTHEST_UNIT**2 * len(offset):
-        worst = list(profile.signals)[extractor.outputs[extractor.blame(offset).argmax()]]
+        worst = list(profile.signals)[extractor.outputs[extractor.blame(offset[None]).argmax()]]
         raise InputError(
             f"{name}: further from the model than any healthy unit in training, most of all in {worst}: "
             "the unit is faulty, a signal has another unit of measure, or this plant needs its own model "

@@ -50,7 +50,9 @@ class Moment:
         extractor, features = self.network.extractor, self.verdicts.features
         found = [plain(names[index]) for index in extractor.inputs[features.outside[self.at]]]
         expected, residuals = features.expected[self.at], features.means[self.at][0]
-        size = extractor.blame(residuals) * self.verdicts.blocks.usable[self.at][extractor.outputs]
+        size = (
+            extractor.blame(features.means[self.at]) * self.verdicts.blocks.usable[self.at][extractor.outputs]
+        )
         for output in np.argsort(-size)[:_MOST_SIGNALS]:
             if size[output] >= size.max() / 4:
                 name, normal = names[extractor.outputs[output]], expected[output]

@@ -9,11 +9,10 @@ from fcwatch.features.baseline import Baseline
 from fcwatch.features.recipe import Calibration, Memory, Recipe
 from fcwatch.features.sensors import NEVER, STUCK, Screened, SensorScreen
 from fcwatch.features.signatures import Signatures, unrest
+from fcwatch.features.spotlight import Glare
 from fcwatch.features.streams import after, by_block, hold_last, since
 from fcwatch.features.windows import Windows, compress
 from fcwatch.profile import Profile
-
-_SPOTLIT = 4.0  # about the length of a healthy window, so that the classifier cannot overlook these features
 
 
 @dataclass(slots=True)
@@ -52,7 +51,8 @@ class Features:
     misfit: Flags | None
     """These two are those of `Matches`, where the model has signatures."""
     glare: Floats | None
-    """The length of the level and of the change in the `Spotlight`; NaN if a lost key may dim it."""
+    """The length of the level and of the change in the `Spotlight`, the level without what a drifting sensor
+    explains; NaN if a lost key may dim it."""
 
 
 class Extractor:
@@ -61,8 +61,6 @@ class Extractor:
         self.baseline = Baseline(profile, recipe.baseline)
         self.windows = Windows(profile)
         self.signatures = Signatures(recipe.signatures) if recipe.signatures else None
-        lit = recipe.spotlight
-        self._spotlight = [np.array(lit.level), np.array(lit.change)] if lit else []
         self._screen = SensorScreen(profile)
         names = list(profile.signals)
         is_input = np.array([signal.input for signal in profile.signals.values()])
@@ -74,6 +72,7 @@ class Extractor:
         self._running = np.array([names.index(name) for name in profile.running], dtype=np.int64)
         self._running_above = np.array(list(profile.running.values()))
         self._whitening = np.array(recipe.whitening)
+        self._glare = Glare(self.windows, recipe.spotlight, self._whitening) if recipe.spotlight else None
         # A model of healthy data alone judges each output by itself, so any of them can be spared.
         groups = [[names[i] for i in self.outputs]] if recipe.kind == "healthy-only" else profile.redundant
         self._groups = np.array([[name in group for group in groups] for name in names], dtype=np.int64)
@@ -175,15 +174,9 @@ class Extractor:
             matches = self.signatures.match(products, referenced, self.windows.longest)
             strength, misfit, evidence = matches.strength, matches.misfit, [matches.features]
             means[:, :, -1] = matches.change
-        if self.recipe.spotlight:
-            scores = means[:, :, 0] @ self._spotlight[0], means[:, :, -1] @ self._spotlight[1]
-            glare = np.sqrt(np.stack([np.vecdot(score, score) for score in scores], axis=2))
-            # A stand-in can hide a fault, but not invent one.
-            lost = ~blocks.usable[..., self.recipe.spotlight.keys].all(axis=2, keepdims=True) & (
-                glare[..., :1] <= 1
-            )
-            glare[lost[..., 0]] = np.nan
-            evidence.append(_SPOTLIT * np.concatenate([*map(np.arcsinh, scores), lost], axis=2))
+        if self._glare:
+            glare, spotlit = self._glare.measure(means, blocks.usable)
+            evidence.append(spotlit)
         if self.recipe.kind == "raw":
             rows, ready = blocks.latest, blocks.usable.all(axis=2) & blocks.running & (blocks.weights > 0)
         else:
@@ -213,11 +206,16 @@ class Extractor:
         squares: Floats = (rows[:, end - len(self.outputs) : end] ** 2).mean(axis=1)
         return np.sqrt(squares)
 
-    def blame(self, residuals: Floats) -> Floats:
-        """Each output's part in how unusual these residuals are. One that follows the others has little."""
-        whitening = self._whitening[0]
-        parts: Floats = np.sqrt(np.abs(residuals * (whitening @ (residuals @ whitening))))
-        return parts
+    def blame(self, means: Floats) -> Floats:
+        """Each output's part in how unusual these [window, output] residuals are, in the shortest window or
+        the longest, whichever is more so. An output that follows the others has little."""
+        parts = [
+            residuals * (whitening @ (residuals @ whitening))
+            for residuals, whitening in zip(
+                means, self._whitening[: self.windows.longest_shown + 1], strict=False
+            )
+        ]
+        return np.asarray(np.sqrt(np.abs(max(parts, key=np.sum))))
 
     def _believed_inputs(self, screened: Screened, memory: Memory) -> Floats:
         """The inputs without their spikes, which would stay in the lags after their own rows are left out."""

@@ -74,6 +74,8 @@ class Spotlight(msgspec.Struct, frozen=True):
     """The same for the change from the reference."""
     keys: list[int]
     """The signals without which the fault does not show in these directions."""
+    first_signs: list[int]
+    """For each output, the sign with which the fault can show in it alone at first; 0 if it never does."""
 
 
 class Recipe(msgspec.Struct, frozen=True):

@@ -41,6 +41,8 @@ class Windows:
         self.has_reference = profile.reference is not None
         self._shown = sorted({0, self._plain - 1}) + [max(0, self._plain - 2)] * self.has_reference
         self.count = len(self._shown)
+        self.longest_shown = min(1, self._plain - 1)
+        """Where `means` puts the longest window."""
         self._taps = lru_cache(maxsize=8)(self._find_taps)
 
     def sums(

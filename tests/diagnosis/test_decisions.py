@@ -1,5 +1,7 @@
 """Holds, clearing, and knowing when the model does not know."""
 
+from itertools import product
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -220,3 +222,38 @@ def test_a_calibration_is_not_led_astray_by_the_moments_after_load_steps(pemfc_m
     offsets -= offsets.mean(axis=0)
     (precision,) = extractor.signatures.precisions(calm[:, 0], calm[:, 0])
     assert np.vecdot(offsets @ precision, offsets).mean() < 0.04  # of a block's noise variance
+
+
+@pytest.fixture(scope="module")
+def steady_sofc(sofc_model):
+    (run,) = sofc.simulate([sofc.Scenario(53, 8000, unit_seed=34)])
+    return _calibrated(sofc_model, sofc, 34, 7200), run
+
+
+def _drifted(steady_sofc, column, kelvin):
+    model, run = steady_sofc
+    values = run.values.copy()
+    values[:, column] += np.interp(run.times, [2000, 4500], [0, kelvin])
+    return diagnosed(model, run.times, values)
+
+
+_AS_A_LEAK = [(10, -40), (14, 40)]  # the thermocouples beside the leaks, and the way that those move them
+
+
+@pytest.mark.parametrize(("column", "kelvin"), sorted({*product(range(10, 23), (-40, 40))} - {*_AS_A_LEAK}))
+def test_a_drifting_thermocouple_is_an_anomaly_that_names_it(sofc_model, steady_sofc, column, kelvin):
+    outcome = _drifted(steady_sofc, column, kelvin)
+    assert set(raised(outcome)) == {"anomaly"}
+    assert first(outcome, "anomaly").evidence[0].signal == list(sofc_model.profile.signals)[column]
+
+
+@pytest.mark.parametrize(("column", "kelvin"), _AS_A_LEAK)
+def test_one_that_drifts_as_a_leak_would_move_it_is_an_anomaly_first(steady_sofc, column, kelvin):
+    assert raised(_drifted(steady_sofc, column, kelvin))[0] == "anomaly"
+
+
+@pytest.mark.parametrize("exchanger", ["exhaust_air", "fuel_air"])
+def test_a_rupture_that_opens_as_slowly_is_still_named(steady_sofc, exchanger):
+    faults = (Fault(sofc.RUPTURE, 2000, 0.15, ramp=2500),)
+    (run,) = sofc.simulate([sofc.Scenario(53, 4500, faults=faults, unit_seed=34, exchanger=exchanger)])
+    assert first(diagnosed(steady_sofc[0], run.times, run.values), sofc.RUPTURE).time > 2000
