@@ -6,7 +6,7 @@ import io
 import random
 import re
 import struct
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
@@ -171,21 +171,25 @@ class IncidentFolder:
         if self._waiting:
             self._due.set()
 
-    async def keep_writing(self) -> None:
+    async def keep_writing(self, give_way: Callable[[], Awaitable[None]]) -> None:
         while True:
             await self._due.wait()
             self._due.clear()
-            await self.write_waiting()
+            for name in list(self._waiting):
+                await give_way()
+                await self._write_one(name)
 
     async def write_waiting(self) -> None:
         for name in list(self._waiting):
-            incident = self._waiting.pop(name)
-            try:
-                await asyncio.to_thread(self._write, name, _as_csv(incident))
-                self.problem = None
-            except (OSError, InputError) as error:
-                cause = getattr(error, "strerror", error)
-                self.problem = f"incident logs cannot be written to disk ({cause})"
+            await self._write_one(name)
+
+    async def _write_one(self, name: str) -> None:
+        try:
+            await asyncio.to_thread(self._write, name, _as_csv(self._waiting.pop(name)))
+            self.problem = None
+        except (OSError, InputError) as error:
+            cause = getattr(error, "strerror", error)
+            self.problem = f"incident logs cannot be written to disk ({cause})"
 
     def _write(self, name: str, content: bytes) -> None:
         self._folder.mkdir(exist_ok=True)

@@ -213,6 +213,7 @@ class Intake:
             buffers.flush()
             if buffers.stuck:
                 raise TimeoutError
+            last_pause = now - before if paused else 0.0
             # A pause that yields a lone message may have a distant broker holding the rest back.
             paused = not burst and arrived > (1 if paused else 0)
             busy = bool(self._backlog) or not buffers.dry
@@ -222,7 +223,7 @@ class Intake:
             if busy or napped:
                 await asyncio.sleep(0)
             elif paused:
-                await asyncio.sleep(now + self._pause(now, now - before, rest) - time.monotonic())
+                await asyncio.sleep(now + self._pause(now, last_pause, rest) - time.monotonic())
             else:
                 loop.add_reader(descriptor, self._wake.set)
                 try:
@@ -231,7 +232,10 @@ class Intake:
                     loop.remove_reader(descriptor)
 
     def _pause(self, now: float, last: float, rest: Rest) -> float:
-        """Seconds to the next drain: until the rest ends, unless the broker's window would fill first."""
+        """Seconds to the next drain: until the rest ends, unless the broker's window would fill first.
+
+        Only the `last` pause tells how fast messages come: one after a calm spell may be the first of many.
+        """
         unpaused, self._unpaused = self._unpaused, 0
         usual = PAUSE if unpaused > 1 else LONG_PAUSE  # 1 may be our probe
         wanted = max(rest.until - now, 0 if rest.pressing else usual)

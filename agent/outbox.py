@@ -19,7 +19,7 @@ from fcwatch.topics import Topics
 
 BATCH, FLIGHTS = 40, 4  # publications sent together, and such batches awaiting acknowledgement
 FULL = 5_000  # beyond this, whatever feeds the outbox waits
-RIGHT_OF_WAY = 0.003  # seconds
+RIGHT_OF_WAY, DISK_PRIORITY = 0.003, 0.02  # seconds
 DISK_PATIENCE = 5.0  # seconds that an alarm waits for a disk that hangs
 RETRY = 5.0  # seconds between tries of a disk that fails
 
@@ -118,9 +118,18 @@ class Outbox:
     async def give_way(self) -> None:
         """Let new changes out first: they take several turns of the loop, and a busy intake's are long."""
         if self._fresh:
-            with suppress(TimeoutError):
-                async with asyncio.timeout(RIGHT_OF_WAY):
-                    await self.shorter_than(1)
+            await self.emptied(RIGHT_OF_WAY)
+
+    async def spare_the_disk(self) -> None:
+        """Hold other writing back while changes are being journalled."""
+        if self._fresh or self._committing:
+            await self.emptied(DISK_PRIORITY)
+
+    async def emptied(self, patience: float) -> None:
+        """Wait until all is delivered, for so many seconds at most."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(patience):
+                await self.shorter_than(1)
 
     async def shorter_than(self, length: int) -> None:
         while len(self) >= length:

@@ -40,6 +40,6 @@ class Pace:
         self._samples, self._shortest, self._stepped, self.overdue = 0, math.inf, began, False
 
     def _idle_spacing(self, elapsed: float) -> float:
-        """Sparse arrays wait for others, but no longer than it takes to gather a step's worth."""
+        """Sparse arrays wait for others. Nothing waits longer than it takes to gather a step's worth."""
         gathering = elapsed * WORTH_A_STEP / max(self._samples, 1)
-        return max(IDLE_STEP, min(ARRAY_SHARE * self._shortest, gathering, SLOWEST_STEP))
+        return min(max(IDLE_STEP, ARRAY_SHARE * self._shortest), gathering, SLOWEST_STEP)

@@ -6,7 +6,6 @@ import logging
 import secrets
 import signal
 import time
-from contextlib import suppress
 from typing import NoReturn
 
 from agent.clock import clocks
@@ -71,7 +70,7 @@ class Service:
                 self._take_in(),
                 self._keep_time(),
                 self._keep_reloading(),
-                self._incidents.keep_writing(),
+                self._incidents.keep_writing(self._outbox.spare_the_disk),
             )
             working = [tasks.create_task(job) for job in jobs]
             notify("READY=1")
@@ -89,10 +88,8 @@ class Service:
         self._fleet.step()
         for unit in self._fleet.units.values():
             unit.flush_incidents()
-        with suppress(TimeoutError):
-            async with asyncio.timeout(FAREWELL):
-                if self._control.connected:
-                    await self._outbox.shorter_than(1)
+        if self._control.connected:
+            await self._outbox.emptied(FAREWELL)
         self._control.leave()
         if self._control.connected:
             await asyncio.wait([control], timeout=FAREWELL)
@@ -157,6 +154,8 @@ class Service:
             batches = self._intake.batches
             self._intake.wake()
             await asyncio.sleep(TICK)
+            if self._shared.monitor.urgent:  # a tick takes a step, so it shares the one that is coming
+                await asyncio.sleep(self._fleet.pace.next_step - time.monotonic())
 
     def _tell(self, online: bool, problems: list[str], known: list[str]) -> None:
         for problem in problems:

@@ -38,3 +38,13 @@ def test_only_sparse_arrays_wait_long_and_only_among_themselves(sizes, rate, lea
 
 def test_arrays_do_not_wait_long_while_alarms_change():
     assert _longest_wait((100,), 100, fruitful=True) <= 0.013
+
+
+def test_the_intake_is_woken_once_dense_arrays_are_worth_a_step():
+    pace = Pace()
+    for began in (100.0, 100.02):
+        for _ in range(20):
+            pace.note(100, 0.1)
+        pace.next_step = began
+        pace.stepped(began, urgent=True, fruitful=False)
+    assert pace.next_step == pytest.approx(100.04)
