@@ -6,6 +6,7 @@ import numpy as np
 
 from fcwatch.arrays import Flags, Floats, Ints
 from fcwatch.features.baseline import Baseline
+from fcwatch.features.glitches import no_glitches
 from fcwatch.features.recipe import Calibration, Memory, Recipe
 from fcwatch.features.sensors import NEVER, STUCK, Screened, SensorScreen
 from fcwatch.features.signatures import Signatures, unrest
@@ -111,6 +112,7 @@ class Extractor:
             "still": np.zeros(signals, dtype=np.int64),
             "absent": np.zeros(signals, dtype=np.int32),
             "smooth": np.full(signals, NEVER),
+            "glitches": no_glitches(signals),
             "spikes": np.zeros(signals),
             "lagged": np.full(len(self.inputs) * len(self.profile.lags), np.nan),
             "believed": np.full(len(self.inputs), np.nan),
@@ -140,6 +142,8 @@ class Extractor:
             unseen = self._lacks_needed(~usable)
             weights[unseen | np.isnan(variables).any(axis=2)] = 0
             followed, blind = running & usable[..., self.inputs].all(axis=2), unseen & failed.any(axis=2)
+        if screened.misled is not None:
+            followed = followed & ~screened.misled
         # The lags are wrong for a while after the plant, its inputs or the whole stream were away.
         steady = since(~followed, memory["steady"])
         memory["steady"] = steady[:, -1]

@@ -7,6 +7,7 @@ import numpy as np
 from fcwatch.arrays import Flags, Floats
 from fcwatch.features.algebra import ridge
 from fcwatch.features.extractor import Blocks, Extractor
+from fcwatch.features.glitches import follow_glitches, longest_glitch, no_glitches
 from fcwatch.features.pieces import pieces
 from fcwatch.features.recipe import SensorLimits, Variety
 from fcwatch.features.sensors import NEVER, lone_jumps, valid_ranges
@@ -48,10 +49,10 @@ def sensor_limits(profile: Profile, stretches: Sequence[Floats]) -> SensorLimits
         longest = np.quantile(rests, 0.999) if spec.input else rests.max()
         rows = max(_SHORTEST_STUCK, _STUCK_MULTIPLE * longest * (longest > 2))
         stuck.append(NEVER if longest > len(change) / 20 else int(np.ceil(rows / profile.hop_rows)))
-    scaled = np.nan_to_num(changes / jump)
-    lone = lone_jumps(scaled)
-    spikes = lone[1:] & lone[:-1] & (scaled[1:] * scaled[:-1] < 0)
-    jump *= np.maximum(1, 1.5 * (np.abs(scaled[1:]) * spikes).max(axis=0, initial=0))  # a purge pulse, say
+    scaled, blank = np.nan_to_num(changes / jump)[None], no_glitches(len(jump))[None]
+    _, widths, _ = follow_glitches(scaled, lone_jumps(scaled), blank, longest_glitch(profile))
+    pulses = np.abs(scaled[0]) * (widths[0] > 0)  # of a purge, say
+    jump *= np.maximum(1, 1.5 * pulses.max(axis=0, initial=0))
     leap = np.maximum(jump, 1.5 * np.nan_to_num(np.abs(changes)).max(axis=0, initial=0))
     return SensorLimits(jump.tolist(), stuck, leap.tolist())
 

@@ -3,14 +3,16 @@
 - Missing or out of range: a block in which the signal has no valid reading, though the unit reported.
 - Stuck: the very same reading for longer than training ever saw. An input may be a set-point, so it
   counts only if it was noisy until it froze.
-- Spiking: repeated jumps out and straight back. A jump that other signals share is the plant.
+- Spiking: repeated jumps out and soon back. A jump that other signals share is the plant.
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from fcwatch.arrays import Flags, Floats, Ints
+from fcwatch.features.glitches import follow_glitches, longest_glitch
 from fcwatch.features.recipe import Memory
 from fcwatch.features.streams import after, by_block, hold_last, low_pass, signals_outermost, since
 from fcwatch.messages import Problem
@@ -33,13 +35,26 @@ class Screened:
     values: Floats
     """[unit, row, signal]: the readings, with the last valid one in place of each invalid one."""
     trusted: Flags
-    """[unit, row, signal]: the reading is valid, and no spike."""
+    """[unit, row, signal]: the reading is valid, and no jump that could be a spike."""
     rows: Flags
     """[unit, row]: every usable signal has a trustworthy reading."""
     usable: Flags
     """[unit, block, signal]"""
     problems: Ints
     """[unit, block, signal]: an index into PROBLEMS."""
+    misled: Flags | None
+    """[unit, block]: an input's glitch has ended, which was too wide to be kept out of the lags."""
+
+
+class _Jumps(NamedTuple):
+    """Of [unit, row, signal] readings."""
+
+    spikes: Flags
+    """Where a spike or a wider glitch ends."""
+    trusted: Flags
+    settled: Flags
+    """Trusted, and past the time in which it could prove to be a glitch."""
+    misled: Flags | None = None
 
 
 def valid_ranges(profile: Profile) -> Floats:
@@ -66,6 +81,7 @@ class SensorScreen:
         self._inputs = np.array([signal.input for signal in signals])
         self._input_columns = np.flatnonzero(self._inputs)
         self._rows = profile.hop_rows
+        self._longest_glitch = longest_glitch(profile)
         self._noise_span = max(2, 10 // self._rows)
         self._spike_decay = float(np.exp(-1 / (_SPIKE_MEMORY * profile.window_hops)))
 
@@ -83,7 +99,7 @@ class SensorScreen:
         memory["reading"], memory["change"] = values[:, -1], changes[:, -1]
 
         turns = changes[:, 1:] * changes[:, :-1]
-        spikes, trusted = self._jumps(changes, turns, valid, memory)
+        spikes, trusted, settled, misled = self._jumps(changes, turns, valid, memory)
         problems = self._stuck(changes[:, 1:], turns, values[:, 1:], memory) * STUCK
         usable = self._any(valid)
         absent = self._absent(usable, memory)
@@ -97,20 +113,21 @@ class SensorScreen:
             lost = np.where(self._any(wild), _OUT_OF_RANGE, _MISSING * absent)
             problems = np.where(usable, problems, lost) * reported
         usable &= problems == 0
-        sound = (by_block(trusted, self._rows) | ~usable[:, :, None]).all(axis=3)
+        sound = (by_block(settled, self._rows) | ~usable[:, :, None]).all(axis=3)
         rows = np.asarray(sound & usable.any(axis=2, keepdims=True))
-        return Screened(values[:, 1:], trusted, rows.reshape(len(rows), -1), usable, problems)
+        return Screened(values[:, 1:], trusted, rows.reshape(len(rows), -1), usable, problems, misled)
 
-    def _jumps(self, changes: Floats, turns: Floats, valid: Flags, memory: Memory) -> tuple[Flags, Flags]:
-        """The readings that end a spike, and those that can be trusted."""
+    def _jumps(self, changes: Floats, turns: Floats, valid: Flags, memory: Memory) -> _Jumps:
         sizes = np.abs(changes)
-        if sizes.max() <= 1:
-            return np.zeros_like(valid), valid
-        lone = lone_jumps(sizes)
-        spikes = lone[:, 1:] & lone[:, :-1] & (turns < 0)
+        if sizes.max() <= 1 and not memory["glitches"][:, 1].any():
+            return _Jumps(np.zeros_like(valid), valid, valid)
         # A lone jump may prove to be a spike, so its row is left out, unless it goes on from the last one.
         goes_on = turns > np.maximum(1, sizes[:, 1:] ** 2 / _QUICKENING)
-        trusted = valid & (goes_on | ~lone[:, 1:])
+        jumps = lone_jumps(sizes[:, 1:]) & ~goes_on
+        away, widths, memory["glitches"] = follow_glitches(
+            changes[:, 1:], jumps, memory["glitches"], self._longest_glitch
+        )
+        spikes, trusted = widths > 0, valid & ~jumps
         if self._rows > 1:  # a block can spare a row whose change the plant could not have made
             trusted &= (sizes[:, 1:] <= memory["leap_limit"][:, None]) | goes_on
         # A spike while the plant still answers an earlier step of its inputs.
@@ -121,7 +138,8 @@ class SensorScreen:
             peaks &= calm[:, 1:] & calm[:, :-1] & _alone(peaks)
             spikes |= peaks
             by_block(trusted, self._rows)[:, :, :-1] &= ~by_block(peaks, self._rows)[:, :, 1:]
-        return spikes, trusted
+        misled = self._any(widths[..., self._input_columns] > 1).any(axis=2) if spikes.any() else None
+        return _Jumps(spikes, trusted, trusted & ~away, misled)
 
     def _any(self, flags: Flags) -> Flags:
         found: Flags = by_block(flags, self._rows).any(axis=2)  # type: ignore[assignment]
