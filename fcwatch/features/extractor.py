@@ -143,7 +143,7 @@ class Extractor:
             weights[unseen | np.isnan(variables).any(axis=2)] = 0
             followed, blind = running & usable[..., self.inputs].all(axis=2), unseen & failed.any(axis=2)
         if screened.misled is not None:
-            followed = followed & ~screened.misled
+            followed = followed & ~screened.misled.any(axis=2)
         # The lags are wrong for a while after the plant, its inputs or the whole stream were away.
         steady = since(~followed, memory["steady"])
         memory["steady"] = steady[:, -1]

@@ -43,7 +43,7 @@ class Screened:
     problems: Ints
     """[unit, block, signal]: an index into PROBLEMS."""
     misled: Flags | None
-    """[unit, block]: an input's glitch has ended, which was too wide to be kept out of the lags."""
+    """[unit, block, input]: a glitch has ended, which was too wide to be kept out of the lags."""
 
 
 class _Jumps(NamedTuple):
@@ -138,7 +138,7 @@ class SensorScreen:
             peaks &= calm[:, 1:] & calm[:, :-1] & _alone(peaks)
             spikes |= peaks
             by_block(trusted, self._rows)[:, :, :-1] &= ~by_block(peaks, self._rows)[:, :, 1:]
-        misled = self._any(widths[..., self._input_columns] > 1).any(axis=2) if spikes.any() else None
+        misled = self._any(widths[..., self._input_columns] > 1) if spikes.any() else None
         return _Jumps(spikes, trusted, trusted & ~away, misled)
 
     def _any(self, flags: Flags) -> Flags:

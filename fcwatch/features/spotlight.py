@@ -3,6 +3,9 @@
 A thermocouple that drifts disagrees with its neighbours, just as one beside a leak does. So a glare that
 rests on one sensor counts only if the fault is known to show first there, and that way round. Even then, it
 must have come suddenly, or the rest of the plant must have moved too.
+
+A wrong flow or current meter moves the baseline of every output, and a little of that falls in the
+spotlight. So the further off the other outputs are, the more glare it takes.
 """
 
 from dataclasses import dataclass
@@ -15,6 +18,8 @@ from fcwatch.features.windows import Windows
 
 _SPOTLIT = 4.0  # about the length of a healthy window, so that the classifier cannot overlook these features
 _MOVED = 2.2  # root mean square, in spreads of a healthy plant: one window in a thousand is further out
+_TIDY = 0.7  # clutter; beside a real rupture it is half the glare at most, and mostly under a quarter
+_ABRUPT = 2.0  # a change of load under a wrong meter can pass the limit of 1, but not by much
 
 
 @dataclass(slots=True)
@@ -40,6 +45,12 @@ def _length(vectors: Floats) -> Floats:
     return lengths
 
 
+def _spread(vectors: Floats) -> Floats:
+    """The root mean square."""
+    spreads: Floats = _length(vectors) / np.sqrt(vectors.shape[-1])
+    return spreads
+
+
 class Glare:
     def __init__(self, windows: Windows, fit: Spotlight, whitening: Floats) -> None:
         self._level, self._change = np.array(fit.level), np.array(fit.change)
@@ -47,9 +58,8 @@ class Glare:
         self._longest = windows.longest_shown
         # The shortest window's spread is that of any state, and the longest's that of a healthy plant.
         self._wide, self._narrow = whitening[0], whitening[self._longest]
-        self._sudden = (
-            1 if windows.has_reference else -1
-        )  # with no reference, any change may have been sudden
+        # With no reference, any change may have been sudden.
+        self._sudden = 1 if windows.has_reference else -1
 
     def measure(self, means: Floats, usable: Flags) -> tuple[Floats, Floats]:
         """`Features.glare`, and the classifier's features, from [unit, block, window, output] means."""
@@ -65,13 +75,21 @@ class Glare:
         return glare, _SPOTLIT * features
 
     def _believed(self, means: Floats, level: Floats, change: Floats) -> Floats:
-        """The level of each [window, output] of `means`, less what a drifting sensor explains."""
+        """The level of each [window, output] of `means`, less what a wrong sensor explains."""
         rest = suspects(means[:, self._longest], self._narrow).others @ self._narrow
-        moved, level = _length(rest) > _MOVED * np.sqrt(rest.shape[1]), level.copy()
+        moved, level = _spread(rest) > _MOVED, level.copy()
         cases = (moved, self._wide, True), (~moved, self._narrow, change[~moved] > self._sudden)
         for chosen, whitening, confirmed in cases:
             suspect = suspects(means[chosen, 0], whitening)
             known = self._signs[suspect.outputs] == np.sign(suspect.errors)
             dimmed = np.minimum(level[chosen], _length(suspect.others @ self._level))
             level[chosen] = np.where(known & confirmed, level[chosen], dimmed)
-        return level
+        return level / np.maximum(self._clutter(means, change) / _TIDY, 1)
+
+    def _clutter(self, means: Floats, change: Floats) -> Floats:
+        """How far off the outputs are, all but the worst, in spreads of any state.
+
+        A sudden glare is compared only with what came with it, so that a unit's own oddness cannot hide it.
+        """
+        residuals = np.where((change > _ABRUPT)[:, None], means[:, -1], means[:, 0])
+        return _spread(suspects(residuals, self._wide).others @ self._wide)

@@ -257,3 +257,17 @@ def test_a_rupture_that_opens_as_slowly_is_still_named(steady_sofc, exchanger):
     faults = (Fault(sofc.RUPTURE, 2000, 0.15, ramp=2500),)
     (run,) = sofc.simulate([sofc.Scenario(53, 4500, faults=faults, unit_seed=34, exchanger=exchanger)])
     assert first(diagnosed(steady_sofc[0], run.times, run.values), sofc.RUPTURE).time > 2000
+
+
+@pytest.mark.parametrize(
+    ("meter", "gain"),
+    [("stack_current", 0.6), ("fuel_flow", 1.4), ("fuel_flow", 0.6)],
+)
+def test_a_wrong_meter_is_no_reason_to_shut_down(steady_sofc, meter, gain):
+    model, run = steady_sofc
+    for start in (1000, 2500):
+        values = run.values.copy()
+        values[start:, list(model.profile.signals).index(meter)] *= gain
+        alarms = raised(diagnosed(model, run.times, values))
+        assert "anomaly" in alarms
+        assert sofc.RUPTURE not in alarms

@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 
 from agent.core.monitor import Monitor
+from fcwatch.features.learning import sensor_limits
+from fcwatch.features.sensors import SensorScreen
 from simulator_bridge import pemfc, sofc
 from simulator_bridge.scenario import Stop
 from tests.support.diagnosis import diagnosed, first, raised
@@ -98,3 +100,42 @@ def test_a_spiking_load_sensor_is_never_a_plant_fault(pemfc_model, healthy):
         hit = 800 + np.flatnonzero(random.random(400) < 0.05)
         values[hit, 0] += random.choice([-1, 1], len(hit)) * random.uniform(30, 70, len(hit))
         assert set(raised(diagnosed(pemfc_model, healthy.times[:1200], values))) == {"sensor_fault"}
+
+
+def _glitched(values, column, starts, width, size):
+    values = values.copy()
+    for start in starts:
+        values[start : start + width, column] += size
+    return values
+
+
+@pytest.mark.parametrize("width", [2, 3, 5, 9])
+@pytest.mark.parametrize("signal", ["stack_current", "stack_voltage", "air_inlet_pressure"])
+def test_wide_spikes_name_their_sensor_and_no_plant_fault(pemfc_model, healthy, signal, width):
+    column = list(pemfc_model.profile.signals).index(signal)
+    size = -0.1 * healthy.values[:, column].max()
+    values = _glitched(healthy.values, column, range(1003, 1200, 37), width, size)
+    outcome = diagnosed(pemfc_model, healthy.times, values)
+    assert raised(outcome) == ["sensor_fault", "no_data"]
+    assert [(item.signal, item.problem) for item in first(outcome, "sensor_fault").evidence] == [
+        (signal, "spiking")
+    ]
+
+
+@pytest.mark.parametrize(("column", "kelvin"), [(10, -40), (14, 40)])
+def test_a_glitch_beside_a_leak_site_is_no_rupture_and_hides_none(sofc_model, ruptured, column, kelvin):
+    values = _glitched(ruptured.values, column, (1000, 1020), 10, kelvin)
+    outcome = diagnosed(sofc_model, ruptured.times, values)
+    assert raised(outcome) == ["heat_exchanger_rupture"]
+    assert 1800 < first(outcome, "heat_exchanger_rupture").time < 1830
+
+
+def test_a_wide_pulse_that_the_healthy_log_has_is_no_spike(pemfc_model):
+    taught, later = pemfc.simulate([pemfc.Scenario(seed, 300, unit_seed=6) for seed in (6, 7)])
+    profile, column = pemfc_model.profile, 6
+    taught, later = (_glitched(run.values, column, range(50, 2900, 100), 4, 20e3) for run in (taught, later))
+    screen, found = SensorScreen(profile), []
+    for limits in (pemfc_model.card.recipe.sensors, sensor_limits(profile, [taught])):
+        memory = pemfc_model.network.extractor.new_memory() | {"jump_limit": np.array([limits.jump])}
+        found.append(screen.screen(later[None, :3000], memory).problems.any())
+    assert found == [True, False]

@@ -80,6 +80,7 @@ def test_batch_equals_streaming(pemfc_model, leaking, size):
     rows = np.r_[:300, 320:1200]
     times, values = leaking.times[rows], leaking.values[rows]
     values[500:503, 2], values[600, 3] = np.nan, 1e9
+    values[697:704, 7] *= 0.8
     whole, recording = diagnosed(pemfc_model, times, values), Recording(pemfc_model)
     parts = [
         recording.feed(times[at : at + size], values[at : at + size]) for at in range(0, len(rows), size)
