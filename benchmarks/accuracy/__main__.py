@@ -31,7 +31,13 @@ PLANTS = {
         pemfc_runs,
         (pemfc.sudden, pemfc.sizes, pemfc.severe, pemfc.slow, pemfc.drift),
     ),
-    "sofc": (simulator_bridge.sofc, 20, 7200, sofc_runs, (sofc.faults, sofc.quiet, sofc.hard_ruptures)),
+    "sofc": (
+        simulator_bridge.sofc,
+        20,
+        7200,
+        sofc_runs,
+        (sofc.faults, sofc.quiet, sofc.hard_ruptures, sofc.wrong_meters),
+    ),
 }
 
 

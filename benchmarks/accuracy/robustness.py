@@ -82,26 +82,39 @@ def _failed(column, way, start, top, random):
     if way == "spiking":  # 10% to 30% of the largest reading, up or down, on one sample in twenty
         hit = start + np.flatnonzero(random.random(len(column) - start) < 0.05)
         column[hit] += random.choice([-1, 1], len(hit)) * random.uniform(0.1, 0.3, len(hit)) * column.max()
+    elif way == "glitching":  # as large, but 2 to 10 samples wide, and one in 50 samples
+        largest = column.max()
+        for at in range(start, len(column), 50):
+            column[at : at + random.integers(2, 11)] += (
+                random.choice([-1, 1]) * random.uniform(0.1, 0.3) * largest
+            )
     else:
         column[start:] = {"stuck": column[start], "missing": np.nan, "out of range": 2.2 * top}[way]
     return column
 
 
 def sensors(fleet):
+    yield from _sensors(
+        fleet, "each sensor failed in four ways", ("stuck", "missing", "spiking", "out of range")
+    )
+    yield from _sensors(fleet, "each sensor with wide spikes", ("glitching",))
+
+
+def _sensors(fleet, title, ways):
     profile = fleet.model.profile
     duration = _SECONDS[profile.name][0] // 2
     scenarios = [fleet.scenario(unit, duration) for unit in fleet.units[:3]]
     missed, found, trials = [], [], 0
     for scenario, run in zip(scenarios, fleet.simulate(scenarios), strict=True):
         for index, (name, signal) in enumerate(profile.signals.items()):
-            for way in ("stuck", "missing", "spiking", "out of range"):
+            for way in ways:
                 values, start = run.values.copy(), int(len(run.times) * fleet.random.uniform(0.3, 0.5))
                 values[:, index] = _failed(values[:, index], way, start, signal.range[1], fleet.random)
                 findings = raised(fleet.models[scenario.unit_seed], run.times, values)
                 blamed = {item.signal for f in findings if f.alarm == SENSOR_FAULT for item in f.evidence}
                 missed += [f"{name} {way}"] * (blamed != {name})
                 found, trials = found + findings, trials + 1
-    test = _title(fleet, "each sensor failed in four ways")
+    test = _title(fleet, title)
     yield Row(
         test,
         "named, and it alone, %",

@@ -1,6 +1,7 @@
 """The SOFC rows: 20 simulated units, each calibrated on two hours."""
 
 from collections import Counter
+from itertools import product
 
 import numpy as np
 
@@ -93,3 +94,23 @@ def hard_ruptures(fleet):
         delays = [fault.delay for fault in ruptures if fault.detected]
         note = f"of {len(ruptures)}; delay: median {np.median(delays):.0f} s, slowest {max(delays):.0f} s"
         yield Row(f"SOFC, rupture {kind}", "missed", len(ruptures) - len(delays), most=0, note=note)
+
+
+def wrong_meters(fleet):
+    """Each flow or current meter reads 5% to 40% high or low, at once or over half an hour."""
+    inputs = [index for index, signal in enumerate(fleet.model.profile.signals.values()) if signal.input]
+    scenarios = [fleet.scenario(unit, 12_000) for unit in fleet.units]
+    trials = []
+    for scenario, run in zip(scenarios, fleet.simulate(scenarios), strict=True):
+        for column, sign, ramp in product(inputs, (-1, 1), (1, 1800)):
+            values, start = run.values.copy(), fleet.random.uniform(2500, 6000)
+            error = sign * fleet.random.uniform(0.05, 0.4)
+            values[:, column] *= 1 + np.interp(run.times, [start, start + ramp], [0, error])
+            trials.append(
+                {finding.alarm for finding in raised(fleet.models[scenario.unit_seed], run.times, values)}
+            )
+    for alarm in (RUPTURE, CARBON):
+        count = sum(alarm in alarms for alarms in trials)
+        yield Row(
+            "SOFC, a meter that is wrong by 5% to 40%", f"runs with {alarm}", count, note=f"of {len(trials)}"
+        )
