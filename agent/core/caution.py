@@ -19,12 +19,14 @@ def may_name(opinion: Opinion, stranger: Flags) -> Flags:
     return ~stranger | (opinion.novelty <= _CLOSE_FIT)
 
 
-def may_shut_down(opinion: Opinion, stranger: Flags | bool) -> Flags:
+def may_shut_down(opinion: Opinion, stranger: Flags | bool, insistent: Flags | bool = False) -> Flags:
+    """`insistent`: the classifier has called for it for longer than a step of a start-up can mislead it."""
     fits = opinion.novelty <= _FAIR_FIT
     if opinion.glare is None:  # a model from the unit's own logs
         return np.asarray(fits | opinion.trusted)
     level, change = opinion.glare.T
     seen = (level > 1) & np.where(stranger, (change > 1) | (fits & (level > _GLARING)), True)
     # Without a key sensor only the classifier is left, and it needs the baseline at its best.
-    inferred = opinion.trusted & np.where(stranger, fits & (opinion.change > _SUDDEN), True)
+    sudden = opinion.change > _SUDDEN
+    inferred = opinion.trusted & np.where(stranger, fits & sudden, opinion.on_load | sudden | insistent)
     return np.where(np.isnan(level), inferred, seen)

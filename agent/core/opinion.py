@@ -31,6 +31,8 @@ class Opinion:
     """The root mean square of the change from the reference, in spreads of a well plant's changes."""
     glare: Floats | None
     """[window, 2], as in `Features`."""
+    on_load: Flags
+    """By its load alone the plant would be healthy, not starting. Found only where the glare is lost."""
 
 
 def form_opinion(network: Network, blocks: Blocks, features: Features, is_state: Flags) -> Opinion:
@@ -39,13 +41,17 @@ def form_opinion(network: Network, blocks: Blocks, features: Features, is_state:
     probabilities, novelty = network.score(rows)
     each, best = np.arange(len(rows)), probabilities.argmax(axis=1)
     strange = novelty[each, best]
+    glare = None if features.glare is None else features.glare[features.ready]
+    on_load = np.ones(len(rows), dtype=np.bool_)
     if network.card.recipe.context:
         healthy = network.card.classes.index(HEALTHY)
-        if (other := is_state[best] & (best != healthy)).any():
+        other = is_state[best] & (best != healthy)
+        asked = other if glare is None else other | (~is_state[best] & np.isnan(glare[:, 0]))
+        if asked.any():
+            calm = network.score(network.extractor.without_residuals(rows[asked]))[1]
+            on_load[asked] = np.where(is_state, calm, np.inf).argmin(axis=1) == healthy
             # A start-up strays far from the baseline, so an untrained fault passes for one. The load tells.
-            calm = network.score(network.extractor.without_residuals(rows[other]))[1]
-            by_load = np.where(is_state, calm, np.inf).argmin(axis=1)
-            strange[other] = np.where(by_load == healthy, novelty[other, healthy], strange[other])
+            strange = np.where(other & on_load, novelty[:, healthy], strange)
     return Opinion(
         best,
         probabilities[each, best],
@@ -54,5 +60,6 @@ def form_opinion(network: Network, blocks: Blocks, features: Features, is_state:
         np.full(len(rows), np.inf) if features.strength is None else features.strength[features.ready],
         blocks.trust[features.ready] >= _LEAST_TRUST,
         network.extractor.suddenness(rows),
-        None if features.glare is None else features.glare[features.ready],
+        glare,
+        on_load,
     )

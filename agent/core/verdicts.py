@@ -25,6 +25,10 @@ _MAJORITY = 0.6
 # change of load lasts as long as the first; the second lets the alarm end soon after its cause.
 _LINGERING, _LINGERING_SHARES = np.array([360, 20]), (1.0, 0.9)
 _ODDEST = 1.5  # times that limit, so that a brief anomaly does not linger
+_INSISTING, _INSISTENT = (
+    20,
+    0.7,
+)  # windows over which calls for a shutdown are averaged, and the share it takes
 
 UNKNOWN = 2
 """Beside 0 and 1, for the sensors and the water."""
@@ -80,6 +84,7 @@ class Bench:
         state["novelty_limit"] = np.array([holds[ANOMALY].threshold])
         state["stranger"] = np.array([not model.fitted_to_unit])
         state["odd"] = np.zeros((1, len(_LINGERING)))
+        state["insisting"] = np.zeros((1, 1))
         if held:
             state["stuck_limit"][:] = NEVER
         alarms = (*self.network.card.classes, LOW_WATER_TO_CARBON)
@@ -130,6 +135,8 @@ class Bench:
         if not len(units):
             if self.network.card.lingering:
                 self._lingers(np.zeros(0), ready, memory)
+            if features.glare is not None:
+                self._insists(np.zeros(0, dtype=np.bool_), ready, memory)
             return verdicts, weights, confidence
         opinion = form_opinion(self.network, blocks, features, self._is_state)
         best, is_fault = opinion.best, ~self._is_state[opinion.best]
@@ -147,10 +154,15 @@ class Bench:
             unlike |= features.misfit[ready] & is_fault
         faint = is_fault & (opinion.strength < self.network.card.least_strength)
         doubtful = (weight == 0) | faint | ((strange > self.network.card.release) & ~is_fault)
+        insistent = features.glare is not None and self._insists(
+            self._shuts_down[best] & (weight > 0), ready, memory
+        )
         if is_fault.any():
             stranger = memory["stranger"][units]
             believed = np.where(
-                self._shuts_down[best], may_shut_down(opinion, stranger), may_name(opinion, stranger)
+                self._shuts_down[best],
+                may_shut_down(opinion, stranger, insistent),
+                may_name(opinion, stranger),
             )
             weight *= believed | ~is_fault
         verdicts[ready] = np.where(unlike, self._anomaly, np.where(doubtful, self._doubtful, best))
@@ -160,12 +172,22 @@ class Bench:
         return verdicts, weights, confidence
 
     def _lingers(self, odd: Floats, ready: Flags, memory: Memory) -> Flags:
-        """Which of the ready windows end a long odd spell. The others count as not odd at all."""
+        """Which of the ready windows end a long odd spell."""
+        means = self._running_mean("odd", _LINGERING, odd, ready, memory)
+        return np.asarray((means > _LINGERING_SHARES).all(axis=1) & (odd > 0))
+
+    def _insists(self, calls: Flags, ready: Flags, memory: Memory) -> Flags:
+        return self._running_mean("insisting", _INSISTING, calls, ready, memory)[:, 0] > _INSISTENT
+
+    def _running_mean(
+        self, name: str, windows: Ints | int, values: Floats | Flags, ready: Flags, memory: Memory
+    ) -> Floats:
+        """Of one value for each ready window, over each number of `windows`. The other windows count as 0."""
         every = np.zeros((*ready.shape, 1))
-        every[ready, 0] = odd
-        means = low_pass(every, 1 - 1 / (_LINGERING * self.network.card.profile.window_hops), memory["odd"])
-        memory["odd"] = means[:, -1]
-        return np.asarray((means[ready] > _LINGERING_SHARES).all(axis=1) & (odd > 0))
+        every[ready, 0] = values
+        means = low_pass(every, 1 - 1 / (windows * self.network.card.profile.window_hops), memory[name])
+        memory[name] = means[:, -1]
+        return means[ready]
 
     def _low_water(self, blocks: Blocks, limits: Floats) -> Ints | int:
         if self._feed is None:

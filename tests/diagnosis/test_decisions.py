@@ -166,8 +166,28 @@ def test_thermocouples_that_jump_together_call_for_no_shutdown(sofc_model):
 )
 def test_a_shutdown_takes_evidence_beside_the_classifier_s(level, change, trusted, on_known, on_stranger):
     one = np.ones(1)
-    opinion = Opinion(one, one, 0 * one, one, one, np.array([trusted]), one, np.array([[level, change]]))
+    opinion = Opinion(
+        one, one, 0 * one, one, one, np.array([trusted]), one, np.array([[level, change]]), one > 0
+    )
     assert [may_shut_down(opinion, stranger)[0] for stranger in (False, True)] == [on_known, on_stranger]
+
+
+@pytest.mark.parametrize(
+    ("change", "insistent", "allowed"), [(1, False, False), (2.5, False, True), (1, True, True)]
+)
+def test_without_its_key_sensor_a_shutdown_in_a_start_up_is_sudden_or_lasts(change, insistent, allowed):
+    one = np.ones(1)
+    opinion = Opinion(one, one, 0 * one, one, one, one > 0, change * one, np.full((1, 2), np.nan), one < 0)
+    assert may_shut_down(opinion, False, insistent)[0] == allowed
+
+
+@pytest.mark.parametrize(("exchanger", "key"), [("exhaust_air", 10), ("fuel_air", 14)])
+def test_a_slow_rupture_in_a_start_up_is_named_without_its_key_sensor(steady_sofc, exchanger, key):
+    faults = (Fault(sofc.RUPTURE, 3000, 0.2, ramp=600),)
+    scenario = sofc.Scenario(54, 5000, faults=faults, unit_seed=34, start="cold", exchanger=exchanger)
+    (run,) = sofc.simulate([scenario])
+    run.values[500:, key] = 3000
+    assert first(diagnosed(steady_sofc[0], run.times, run.values), sofc.RUPTURE).time > 3000
 
 
 @pytest.mark.parametrize("exchanger", ["exhaust_air", "fuel_air"])
