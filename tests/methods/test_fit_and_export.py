@@ -124,3 +124,11 @@ def test_the_fewest_rows_allowed_do_train(method, groups):
 def test_rows_that_cannot_be_learnt_from_name_the_cause(rows, labels, message):
     with pytest.raises(InputError, match=message):
         fit_method("pca-svm", rows, list(labels), seed=0)
+
+
+def test_large_weights_of_overlapping_classes_survive_single_precision():
+    rows = np.random.default_rng(0).normal(0, 1, (4000, 1))
+    labels = np.arange(4000) >= 2000
+    pipeline = make_pipeline(CalibratedSVM(100, 0.1)).fit(rows + labels[:, None], labels)
+    _, probabilities = run(export(pipeline, rows), rows)
+    assert_allclose(probabilities, pipeline.predict_proba(rows), atol=0.004)
