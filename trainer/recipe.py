@@ -9,7 +9,7 @@ from fcwatch.features.extractor import Extractor
 from fcwatch.features.learning import running_stretches, sensor_limits
 from fcwatch.features.recipe import BaselineFit, Kind, Recipe
 from fcwatch.features.windows import Windows
-from fcwatch.profile import HEALTHY, Profile
+from fcwatch.profile import HEALTHY, STOPPED, Profile
 from trainer.baseline import choose_calibration_ridge, fit_baseline
 from trainer.cases import Case, Split
 from trainer.course import Course
@@ -98,11 +98,13 @@ def _context(profile: Profile, inputs: int) -> list[int]:
 
 def draft_recipe(profile: Profile, cases: list[Case], kind: Kind) -> Recipe:
     """Sensor limits and input ranges, with a baseline of zero."""
-    stretches = [
-        stretch
-        for case in cases[:: 1 + len(cases) // _MOST_STRETCHES]
-        for stretch in running_stretches(profile, case.values, np.isin(case.labels, profile.states))
-    ]
+    stretches: list[Floats] = []
+    faulty: list[Floats] = []
+    for case in cases[:: 1 + len(cases) // _MOST_STRETCHES]:
+        stretches += running_stretches(profile, case.values, np.isin(case.labels, profile.states))
+        faulty += running_stretches(
+            profile, case.values, ~np.isin(case.labels, (*profile.states, STOPPED, ""))
+        )
     if not stretches:
         raise InputError(f"{cases[0].name}: no row is labelled {HEALTHY} while the plant runs; label some")
     stretches = stretches[:: 1 + len(stretches) // _MOST_STRETCHES]
@@ -118,7 +120,7 @@ def draft_recipe(profile: Profile, cases: list[Case], kind: Kind) -> Recipe:
     identity = np.eye(outputs).tolist()
     baseline = BaselineFit(low.tolist(), high.tolist(), [(0, 0, 0)], [[0.0] * outputs], 1, identity)
     whitening = [identity] * Windows(profile).count
-    limits = sensor_limits(profile, stretches)
+    limits = sensor_limits(profile, stretches, faulty)
     limits = widened(limits) if kind == "healthy-only" else limits
     return Recipe(kind, limits, baseline, whitening)
 

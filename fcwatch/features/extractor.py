@@ -62,7 +62,6 @@ class Extractor:
         self.baseline = Baseline(profile, recipe.baseline)
         self.windows = Windows(profile)
         self.signatures = Signatures(recipe.signatures) if recipe.signatures else None
-        self._screen = SensorScreen(profile)
         names = list(profile.signals)
         is_input = np.array([signal.input for signal in profile.signals.values()])
         self.inputs, self.outputs = np.flatnonzero(is_input), np.flatnonzero(~is_input)
@@ -78,6 +77,7 @@ class Extractor:
         groups = [[names[i] for i in self.outputs]] if recipe.kind == "healthy-only" else profile.redundant
         self._groups = np.array([[name in group for group in groups] for name in names], dtype=np.int64)
         self._needed = is_input | ~self._groups.any(axis=1)
+        self._screen = SensorScreen(profile, self._needed)
 
     @property
     def classified(self) -> slice:
@@ -114,9 +114,11 @@ class Extractor:
             "smooth": np.full(signals, NEVER),
             "glitches": no_glitches(signals),
             "spikes": np.zeros(signals),
+            "spiking": np.zeros(signals, dtype=np.bool_),
             "lagged": np.full(len(self.inputs) * len(self.profile.lags), np.nan),
             "believed": np.full(len(self.inputs), np.nan),
             "steady": np.array(0),
+            "unmisled": np.array(NEVER),
             "history": np.zeros((self.windows.history, kept), dtype=np.float32),
             "sums": np.zeros((self.windows.spans, columns)),
             "summed": np.array(0),
@@ -142,12 +144,11 @@ class Extractor:
             unseen = self._lacks_needed(~usable)
             weights[unseen | np.isnan(variables).any(axis=2)] = 0
             followed, blind = running & usable[..., self.inputs].all(axis=2), unseen & failed.any(axis=2)
-        if screened.misled is not None:
-            followed = followed & ~screened.misled.any(axis=2)
         # The lags are wrong for a while after the plant, its inputs or the whole stream were away.
         steady = since(~followed, memory["steady"])
         memory["steady"] = steady[:, -1]
         weights *= steady > self._settle
+        self._wait_out_glitches(weights, screened.misled, memory)
         trust = np.minimum(steady / self._longest_lag, 1)
         latest = screened.values[:, self._rows - 1 :: self._rows].copy()
         return Blocks(means, latest, variables, weights, usable, screened.problems, running, blind, trust)
@@ -229,6 +230,14 @@ class Extractor:
             inputs = hold_last(after(memory["believed"], believed))[:, 1:]
         memory["believed"] = inputs[:, -1]
         return inputs
+
+    def _wait_out_glitches(self, weights: Floats, misled: Flags | None, memory: Memory) -> None:
+        """An input's glitch upsets only the quick lags, so it takes `settle` but leaves the trust alone."""
+        if misled is not None or memory["unmisled"].min() <= self._settle:
+            ended = np.zeros(weights.shape, np.bool_) if misled is None else np.asarray(misled.any(axis=2))
+            unmisled = since(ended, memory["unmisled"])
+            memory["unmisled"] = unmisled[:, -1]
+            weights *= unmisled > self._settle
 
     def _columns(self, kept: Floats) -> Floats:
         """What the windows sum, from the residuals and the variables: both are [column, block]."""

@@ -6,14 +6,8 @@ Changes are in units of each signal's jump limit, and arrays are [unit, row, sig
 import numpy as np
 
 from fcwatch.arrays import Flags, Floats, Ints
-from fcwatch.profile import Profile
 
-_LONGEST = 10  # samples, for which a real step is also held back
 _NEAR = 0.5  # of the jump limit: this close to where it left, a signal is back
-
-
-def longest_glitch(profile: Profile) -> int:
-    return min(_LONGEST, profile.window_hops * profile.hop_rows)
 
 
 def no_glitches(signals: int) -> Floats:

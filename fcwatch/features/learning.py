@@ -7,7 +7,6 @@ import numpy as np
 from fcwatch.arrays import Flags, Floats
 from fcwatch.features.algebra import ridge
 from fcwatch.features.extractor import Blocks, Extractor
-from fcwatch.features.glitches import follow_glitches, longest_glitch, no_glitches
 from fcwatch.features.pieces import pieces
 from fcwatch.features.recipe import SensorLimits, Variety
 from fcwatch.features.sensors import NEVER, lone_jumps, valid_ranges
@@ -18,6 +17,7 @@ _NOISE_MULTIPLE = 8
 _MEDIAN_TO_SIGMA = 1.483
 _SHORTEST_STUCK = 10  # samples
 _STUCK_MULTIPLE = 5
+_HABIT, _HABIT_WINDOWS = 5, 120  # jumps, which take three pulses, within so many windows
 _FREEDOMS = (1e-3, 3e-2, 1.0, 30.0)  # of each coefficient's variance between units
 _DOUBT = 40  # twice the log-likelihood that each step must gain, since a few hard load steps can feign less
 
@@ -33,8 +33,13 @@ def running_stretches(profile: Profile, values: Floats, wanted: Flags) -> list[F
     return [values[start:end] for start, end in edges if end - start > 1]
 
 
-def sensor_limits(profile: Profile, stretches: Sequence[Floats]) -> SensorLimits:
-    """How far each signal jumps and how long it rests, in [row, signal] stretches of a running plant."""
+def sensor_limits(
+    profile: Profile, stretches: Sequence[Floats], faulty: Sequence[Floats] = ()
+) -> SensorLimits:
+    """How far each signal jumps and how long it rests, in [row, signal] stretches of a running plant.
+
+    Pulses that come with a fault, in the `faulty` stretches, are no failure of the sensor either.
+    """
     steps = [np.diff(stretch[~np.isnan(stretch).all(axis=1)], axis=0) for stretch in stretches]
     changes = np.concatenate(steps)
     jump = np.full(changes.shape[1], float(NEVER))
@@ -49,12 +54,22 @@ def sensor_limits(profile: Profile, stretches: Sequence[Floats]) -> SensorLimits
         longest = np.quantile(rests, 0.999) if spec.input else rests.max()
         rows = max(_SHORTEST_STUCK, _STUCK_MULTIPLE * longest * (longest > 2))
         stuck.append(NEVER if longest > len(change) / 20 else int(np.ceil(rows / profile.hop_rows)))
-    scaled, blank = np.nan_to_num(changes / jump)[None], no_glitches(len(jump))[None]
-    _, widths, _ = follow_glitches(scaled, lone_jumps(scaled), blank, longest_glitch(profile))
-    pulses = np.abs(scaled[0]) * (widths[0] > 0)  # of a purge, say
-    jump *= np.maximum(1, 1.5 * pulses.max(axis=0, initial=0))
+    span = _HABIT_WINDOWS * profile.window_hops * profile.hop_rows
+    habits = [_habitual(step / jump, span) for step in (*steps, *(np.diff(run, axis=0) for run in faulty))]
+    jump *= np.maximum(1, 1.5 * np.max(habits, axis=0))
     leap = np.maximum(jump, 1.5 * np.nan_to_num(np.abs(changes)).max(axis=0, initial=0))
     return SensorLimits(jump.tolist(), stuck, leap.tolist())
+
+
+def _habitual(changes: Floats, span: int) -> Floats:
+    """The largest lone jump that each signal repeats within `span` rows, as a purge valve or a pump does.
+
+    A glitch or two in the log must not widen a limit: the screen would then let such glitches through.
+    """
+    sizes = np.where(lone_jumps(changes), np.abs(changes), 0)
+    parts = (sizes[start : start + span] for start in range(0, len(sizes) - _HABIT + 1, span))
+    repeated = [np.sort(part, axis=0)[-_HABIT] for part in parts if part.any()]
+    return np.asarray(np.max([np.zeros(sizes.shape[1]), *repeated], axis=0))
 
 
 def fit_correction(extractor: Extractor, stretches: Sequence[Blocks]) -> tuple[Floats, Floats]:

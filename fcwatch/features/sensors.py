@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fcwatch.arrays import Flags, Floats, Ints
-from fcwatch.features.glitches import follow_glitches, longest_glitch
+from fcwatch.features.glitches import follow_glitches
 from fcwatch.features.recipe import Memory
 from fcwatch.features.streams import after, by_block, hold_last, low_pass, signals_outermost, since
 from fcwatch.messages import Problem
@@ -25,6 +25,7 @@ NEVER = 10**12
 _DROPOUT = 5  # samples in a row; fewer lost readings are only left out
 _SPIKE_MEMORY = 30  # windows
 _SPIKES = 2.2  # three within that memory; one or two are only left out
+_LONGEST_GLITCH = 10  # samples, for which a real step is also held back
 _PEAK = 4  # twice the limit, out and back
 _QUICKENING = 3  # the most by which a real move grows from one sample to the next
 _LARGEST = 1e15  # beyond any measurement, and still finite when squared in single precision
@@ -75,14 +76,17 @@ def _alone(flags: Flags) -> Flags:
 
 
 class SensorScreen:
-    def __init__(self, profile: Profile) -> None:
+    def __init__(self, profile: Profile, needed: Flags) -> None:
+        """`needed` marks the signals that no other can stand in for."""
         signals = profile.signals.values()
         self._low, self._high = valid_ranges(profile)
         self._inputs = np.array([signal.input for signal in signals])
         self._input_columns = np.flatnonzero(self._inputs)
         self._rows = profile.hop_rows
-        self._longest_glitch = longest_glitch(profile)
+        self._longest_glitch = min(_LONGEST_GLITCH, profile.window_hops * self._rows)
         self._noise_span = max(2, 10 // self._rows)
+        # Spikes on the edge of the limit must not switch a stand-in on and off. A needed signal cannot wait.
+        self._mended = _SPIKES - ~needed
         self._spike_decay = float(np.exp(-1 / (_SPIKE_MEMORY * profile.window_hops)))
 
     def screen(self, readings: Floats, memory: Memory) -> Screened:
@@ -168,4 +172,7 @@ class SensorScreen:
         decay = self._spike_decay
         level = low_pass(self._any(spikes) / (1 - decay), decay, memory["spikes"])
         memory["spikes"] = np.where(level[:, -1] > 1e-9, level[:, -1], 0)
-        return level > _SPIKES
+        ago = since(level > _SPIKES, np.where(memory["spiking"], 0, NEVER))
+        spiking: Flags = ago < since(level <= self._mended, np.where(memory["spiking"], NEVER, 0))
+        memory["spiking"] = spiking[:, -1]
+        return spiking

@@ -18,7 +18,7 @@ from fcwatch.features.windows import Windows
 
 _SPOTLIT = 4.0  # about the length of a healthy window, so that the classifier cannot overlook these features
 _MOVED = 2.2  # root mean square, in spreads of a healthy plant: one window in a thousand is further out
-_TIDY = 0.7  # clutter; beside a real rupture it is half the glare at most, and mostly under a quarter
+_STRAY, _MOST_STRAY = 0.5, 3.0  # glare from a wrong meter: for each unit of clutter, and if it is off by half
 _ABRUPT = 2.0  # a change of load under a wrong meter can pass the limit of 1, but not by much
 
 
@@ -84,7 +84,8 @@ class Glare:
             known = self._signs[suspect.outputs] == np.sign(suspect.errors)
             dimmed = np.minimum(level[chosen], _length(suspect.others @ self._level))
             level[chosen] = np.where(known & confirmed, level[chosen], dimmed)
-        return level / np.maximum(self._clutter(means, change) / _TIDY, 1)
+        stray = np.minimum(_STRAY * self._clutter(means, change), _MOST_STRAY)
+        return np.where(level > stray, level, np.minimum(level, 1))
 
     def _clutter(self, means: Floats, change: Floats) -> Floats:
         """How far off the outputs are, all but the worst, in spreads of any state.

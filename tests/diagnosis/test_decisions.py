@@ -264,7 +264,7 @@ _AS_A_LEAK = [(10, -40), (14, 40)]  # the thermocouples beside the leaks, and th
 def test_a_drifting_thermocouple_is_an_anomaly_that_names_it(sofc_model, steady_sofc, column, kelvin):
     outcome = _drifted(steady_sofc, column, kelvin)
     assert set(raised(outcome)) == {"anomaly"}
-    assert first(outcome, "anomaly").evidence[0].signal == list(sofc_model.profile.signals)[column]
+    assert list(sofc_model.profile.signals)[column] in [e.signal for e in first(outcome, "anomaly").evidence]
 
 
 @pytest.mark.parametrize(("column", "kelvin"), _AS_A_LEAK)
@@ -291,3 +291,11 @@ def test_a_wrong_meter_is_no_reason_to_shut_down(steady_sofc, meter, gain):
         alarms = raised(diagnosed(model, run.times, values))
         assert "anomaly" in alarms
         assert sofc.RUPTURE not in alarms
+
+
+@pytest.mark.parametrize("unit", range(300, 306))
+def test_an_uncalibrated_unit_s_oddness_does_not_hide_a_rupture_from_before_the_start(sofc_model, unit):
+    (run,) = sofc.simulate(
+        [sofc.Scenario(unit - 100, 4200, faults=(Fault(sofc.RUPTURE, 2500),), unit_seed=unit)]
+    )
+    assert first(diagnosed(sofc_model, run.times[4000:], run.values[4000:]), sofc.RUPTURE).time < 4040

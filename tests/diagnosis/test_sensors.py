@@ -5,9 +5,8 @@ import pytest
 
 from agent.core.monitor import Monitor
 from fcwatch.features.learning import sensor_limits
-from fcwatch.features.sensors import SensorScreen
 from simulator_bridge import pemfc, sofc
-from simulator_bridge.scenario import Stop
+from simulator_bridge.scenario import Fault, Stop
 from tests.support.diagnosis import diagnosed, first, raised
 
 FAILURES = {
@@ -130,12 +129,31 @@ def test_a_glitch_beside_a_leak_site_is_no_rupture_and_hides_none(sofc_model, ru
     assert 1800 < first(outcome, "heat_exchanger_rupture").time < 1830
 
 
-def test_a_wide_pulse_that_the_healthy_log_has_is_no_spike(pemfc_model):
-    taught, later = pemfc.simulate([pemfc.Scenario(seed, 300, unit_seed=6) for seed in (6, 7)])
-    profile, column = pemfc_model.profile, 6
-    taught, later = (_glitched(run.values, column, range(50, 2900, 100), 4, 20e3) for run in (taught, later))
-    screen, found = SensorScreen(profile), []
-    for limits in (pemfc_model.card.recipe.sensors, sensor_limits(profile, [taught])):
-        memory = pemfc_model.network.extractor.new_memory() | {"jump_limit": np.array([limits.jump])}
-        found.append(screen.screen(later[None, :3000], memory).problems.any())
-    assert found == [True, False]
+@pytest.mark.parametrize(
+    ("starts", "width", "in_fault", "widened"),
+    [
+        (range(50, 2300, 100), 4, False, True),  # a purge
+        (range(50, 2300, 300), 150, False, True),  # a pump that runs half of the time
+        (range(50, 2300, 100), 4, True, True),
+        ((700, 1500), 4, False, False),
+    ],
+)
+def test_only_jumps_that_a_log_repeats_widen_the_limit(
+    pemfc_model, healthy, starts, width, in_fault, widened
+):
+    jumpy = _glitched(healthy.values, 6, starts, width, 30e3)
+    stretches = ([healthy.values], [jumpy]) if in_fault else ([jumpy],)
+    assert (sensor_limits(pemfc_model.profile, *stretches).jump[6] > 30e3) == widened
+
+
+def test_an_input_s_glitch_does_not_delay_a_rupture(sofc_model):
+    (run,) = sofc.simulate([sofc.Scenario(13, 2600, faults=(Fault(sofc.RUPTURE, 2500),))])
+    values = _glitched(run.values, 4, [2400], 2, 2.0)
+    values[:, 22] = np.nan
+    assert first(diagnosed(sofc_model, run.times, values), sofc.RUPTURE).time < 2540
+
+
+def test_spikes_on_the_edge_of_the_limit_raise_one_alarm(sofc_model):
+    (run,) = sofc.simulate([sofc.Scenario(14, 3000)])
+    values = _glitched(run.values, 7, range(100, 3000, 170), 1, 60)
+    assert [f.active for f in diagnosed(sofc_model, run.times, values).findings] == [True]
