@@ -61,7 +61,7 @@ def gaps(fleet):
         list(profile.signals).index("stack_current"),
         round(20 * profile.hop_seconds / profile.period),
     )
-    found, blind = [], []
+    found, blind, later = [], [], []
     for scenario, run in zip(scenarios, fleet.simulate(scenarios), strict=True):
         current = run.values[: int((duration - 600) * 0.6 / profile.period), load]
         cut = int(np.abs(current[span:] - current[:-span]).argmax()) + span // 2
@@ -70,11 +70,14 @@ def gaps(fleet):
             outcome = Recording(model).feed(run.times[rows], run.values[rows])
             found += [finding for finding in outcome.findings if finding.active]
             silent = np.flatnonzero(outcome.diagnoses[first:] == NO_VERDICT)
-            blind.append((silent.max(initial=0) + 1) * profile.period)
+            spells = np.split(silent, np.flatnonzero(np.diff(silent) > 1) + 1)
+            blind.append((spells[0].max(initial=0) + 1) * profile.period)
+            later += [len(spell) * profile.period for spell in spells[1:]]
     test = _title(fleet, "20 agent restarts and 20 ten-minute gaps")
     faults = len(named(fleet.model, found))
     yield Row(test, "named faults", faults, most=0, note=f"{len(found) - faults} other alarms")
-    yield Row(test, "longest blind time, s", max(blind), note=f"median {np.median(blind):g}")
+    note = f"median {np.median(blind):g}; later spells without a verdict, s: {later}"
+    yield Row(test, "longest blind time, s", max(blind), note=note)
 
 
 def _failed(column, way, start, top, random):
