@@ -77,7 +77,8 @@ class Extractor:
         groups = [[names[i] for i in self.outputs]] if recipe.kind == "healthy-only" else profile.redundant
         self._groups = np.array([[name in group for group in groups] for name in names], dtype=np.int64)
         self._needed = is_input | ~self._groups.any(axis=1)
-        self._screen = SensorScreen(profile, self._needed)
+        # A model of healthy data alone has only `anomaly`, whose hold outlasts a glitch.
+        self._screen = SensorScreen(profile, self._needed, wary=recipe.kind != "healthy-only")
 
     @property
     def classified(self) -> slice:

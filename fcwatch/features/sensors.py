@@ -76,8 +76,9 @@ def _alone(flags: Flags) -> Flags:
 
 
 class SensorScreen:
-    def __init__(self, profile: Profile, needed: Flags) -> None:
-        """`needed` marks the signals that no other can stand in for."""
+    def __init__(self, profile: Profile, needed: Flags, *, wary: bool) -> None:
+        """`needed` marks the signals that no other can stand in for. `wary` leaves likely glitches out."""
+        self._wary = wary
         signals = profile.signals.values()
         self._low, self._high = valid_ranges(profile)
         self._inputs = np.array([signal.input for signal in signals])
@@ -143,7 +144,7 @@ class SensorScreen:
             spikes |= peaks
             by_block(trusted, self._rows)[:, :, :-1] &= ~by_block(peaks, self._rows)[:, :, 1:]
         misled = self._any(widths[..., self._input_columns] > 1) if spikes.any() else None
-        return _Jumps(spikes, trusted, trusted & ~away, misled)
+        return _Jumps(spikes, trusted, trusted & ~away if self._wary else trusted, misled)
 
     def _any(self, flags: Flags) -> Flags:
         found: Flags = by_block(flags, self._rows).any(axis=2)  # type: ignore[assignment]
