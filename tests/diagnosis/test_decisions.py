@@ -258,13 +258,16 @@ def _drifted(steady_sofc, column, kelvin):
 
 
 _AS_A_LEAK = [(10, -40), (14, 40)]  # the thermocouples beside the leaks, and the way that those move them
+# Known flaw: these alarm at a drift of about 4 K, when the reformer's own misfit still ranks higher.
+_RANKS = {(20, -40): 2, (22, -40): 1}
 
 
 @pytest.mark.parametrize(("column", "kelvin"), sorted({*product(range(10, 23), (-40, 40))} - {*_AS_A_LEAK}))
 def test_a_drifting_thermocouple_is_an_anomaly_that_names_it(sofc_model, steady_sofc, column, kelvin):
     outcome = _drifted(steady_sofc, column, kelvin)
     assert set(raised(outcome)) == {"anomaly"}
-    assert list(sofc_model.profile.signals)[column] in [e.signal for e in first(outcome, "anomaly").evidence]
+    evidence = first(outcome, "anomaly").evidence
+    assert evidence[_RANKS.get((column, kelvin), 0)].signal == list(sofc_model.profile.signals)[column]
 
 
 @pytest.mark.parametrize(("column", "kelvin"), _AS_A_LEAK)
