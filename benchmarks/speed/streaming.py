@@ -50,11 +50,12 @@ def batches(folder, repeats):
             ("1,000 a second", 10, RATE),
             ("burst", 10, None),
         ):
-            jobs = [functools.partial(_cpu, each, rounds, 100, 1, rate) for each in contenders]
-            (ours,), (theirs,) = in_turn(jobs, repeats)
-            what = f"CPU a sample, 100 samples a message, {pace}"
-            targets = () if rate == 10 else (2, 4)
-            yield Figure(what, ours, "µs", *targets, beside=contenders[1].name, peer=theirs)
+            for qos in (1,) if rate in (10, 100) else (1, 0):
+                jobs = [functools.partial(_cpu, each, rounds, 100, qos, rate) for each in contenders]
+                (ours,), (theirs,) = in_turn(jobs, repeats)
+                what = f"CPU a sample, 100 samples a message, {pace}, QoS {qos}"
+                targets = () if rate == 10 else (2, 4)
+                yield Figure(what, ours, "µs", *targets, beside=contenders[1].name, peer=theirs)
 
 
 def burst(folder, repeats):
