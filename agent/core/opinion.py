@@ -32,7 +32,8 @@ class Opinion:
     glare: Floats | None
     """[window, 2], as in `Features`."""
     on_load: Flags
-    """By its load alone the plant would be healthy, not starting. Found only where the glare is lost."""
+    """By its load alone the plant would be healthy, not starting. Asked only of another state, and of a fault
+    whose glare is lost; True elsewhere."""
 
 
 def form_opinion(network: Network, blocks: Blocks, features: Features, is_state: Flags) -> Opinion:

@@ -25,10 +25,8 @@ _MAJORITY = 0.6
 # change of load lasts as long as the first; the second lets the alarm end soon after its cause.
 _LINGERING, _LINGERING_SHARES = np.array([360, 20]), (1.0, 0.9)
 _ODDEST = 1.5  # times that limit, so that a brief anomaly does not linger
-_INSISTING, _INSISTENT = (
-    20,
-    0.7,
-)  # windows over which calls for a shutdown are averaged, and the share it takes
+_INSISTING = 20  # windows over which calls for a shutdown are averaged
+_INSISTENT = 0.7  # the share of them that it takes
 
 UNKNOWN = 2
 """Beside 0 and 1, for the sensors and the water."""

@@ -87,7 +87,7 @@ class SensorScreen:
         self._longest_glitch = min(_LONGEST_GLITCH, profile.window_hops * self._rows)
         self._noise_span = max(2, 10 // self._rows)
         # Spikes on the edge of the limit must not switch a stand-in on and off. A needed signal cannot wait.
-        self._mended = _SPIKES - ~needed
+        self._mended = np.where(needed, _SPIKES, _SPIKES - 1)
         self._spike_decay = float(np.exp(-1 / (_SPIKE_MEMORY * profile.window_hops)))
 
     def screen(self, readings: Floats, memory: Memory) -> Screened:
